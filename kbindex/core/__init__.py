@@ -1,0 +1,1 @@
+"""What every package needs: errors, progress, files, locks, publishing and the task runner."""

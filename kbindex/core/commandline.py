@@ -1,0 +1,67 @@
+"""The click group's machinery and the options that commands share."""
+
+import errno
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from kbindex.core.errors import KbindexError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path)
+
+
+class LazyGroup(click.Group):
+    """Imports a command's module when it is asked for, and turns expected failures into one line."""
+
+    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        module = self.modules.get(cmd_name)
+        return getattr(importlib.import_module(module), cmd_name) if module else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KbindexError as error:
+            raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise
+            remedy = "Free some space" if error.errno in (errno.ENOSPC, errno.EFBIG) else "Check the path and its rights"
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}. {remedy}, then run it again.") from None
+
+
+def examples(*commands: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  kbindex {command}" for command in commands)
+
+
+def kb_option(required: bool = True) -> Callable[[Function], Function]:
+    return click.option(
+        "--kb", type=PATH, envvar="KBINDEX_KB", required=required, metavar="DIR", help="The KB's folder (or KBINDEX_KB)."
+    )
+
+
+def store_option(required: bool = True) -> Callable[[Function], Function]:
+    return click.option(
+        "--store",
+        type=PATH,
+        envvar="KBINDEX_STORE",
+        required=required,
+        metavar="DIR",
+        help="The store's folder (or KBINDEX_STORE).",
+    )
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON Lines instead of a table.")
+workers_option = click.option("--workers", type=click.IntRange(1), help="Cores to use. All of them by default.")
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")

@@ -1,0 +1,25 @@
+"""Errors whose message is written for the user: what is wrong, where, and what to do."""
+
+
+class KbindexError(Exception):
+    """The base of every error that kbindex raises on purpose."""
+
+
+class InputError(KbindexError):
+    """A file, a text or an option cannot be used as it is."""
+
+
+class StorageError(KbindexError):
+    """A KB or a store is missing, busy, damaged or of the wrong kind."""
+
+
+class ModelError(KbindexError):
+    """A model cannot be found or run."""
+
+
+class WorkerError(KbindexError):
+    """A worker process or a cluster failed."""
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    return InputError(f"{purpose} needs the '{extra}' extra. In the kbindex checkout, run: pip install '.[{extra}]'")

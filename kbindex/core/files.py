@@ -1,0 +1,86 @@
+"""Opening the user's files: compressed or not, a path or standard input, always UTF-8."""
+
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, TypeAlias
+
+from kbindex.core.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+STDIN = "-"
+MAX_LINE_CHARS = 8_000_000
+COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
+
+
+def require_file(path: PathLike) -> None:
+    if str(path) != STDIN and (Path(path).is_dir() or not Path(path).exists()):
+        problem = "is a folder, not a file" if Path(path).is_dir() else "does not exist"
+        raise InputError(f"{path} {problem}. Check the path.")
+
+
+def plain_name(path: PathLike) -> Path:
+    """The file's name without its compression suffix."""
+    name = Path(Path(path).name)
+    return Path(name.stem) if name.suffix.lower() in COMPRESSION_SUFFIXES else name
+
+
+@contextmanager
+def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
+    """The decompressed content of `path`. A caller that follows progress passes the open file as `raw`."""
+    import lzma
+
+    from isal import isal_zlib
+    from xopen import xopen
+
+    from kbindex.core.zstd import zstd
+
+    require_file(path)
+    with ExitStack() as stack:
+        if raw is None:
+            raw = sys.stdin.buffer if str(path) == STDIN else stack.enter_context(Path(path).open("rb"))
+        try:
+            stream = xopen(raw, "rb", threads=0)  # type: ignore[call-overload]
+            yield stream if stream is raw else stack.enter_context(stream)
+        except (EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+            # The decompressors' own OSErrors have no number; the system's do.
+            if isinstance(error, OSError) and error.errno is not None:
+                raise
+            raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
+
+
+def text_lines(stream: IO[bytes], path: PathLike) -> Iterator[str]:
+    """The lines of a stream with their endings as saved, so that offsets into the text hold."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
+    try:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS + 1), ""), 1):
+            if len(line) > MAX_LINE_CHARS:
+                raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARS:,} characters. Split the line.")
+            if "\0" in line or not is_unicode(line):
+                raise InputError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
+            yield line
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def read_lines(path: PathLike) -> Iterator[str]:
+    with open_bytes(path) as stream:
+        yield from text_lines(stream, path)
+
+
+def is_unicode(text: str) -> bool:
+    """False for text with lone surrogates, which stand for undecodable bytes."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def folder_bytes(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

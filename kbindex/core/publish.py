@@ -1,0 +1,88 @@
+"""Writing safely: one writer a folder, and files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kbindex.core.errors import InputError, StorageError
+from kbindex.core.files import PathLike
+
+_FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+
+
+@contextmanager
+def sole_writer(folder: Path, kind: str) -> Iterator[None]:
+    """Lock a folder of the given kind ("kb" or "store"), making it if need be. Other folders are left alone."""
+    from filelock import FileLock, Timeout
+
+    tag, lock_file = folder / f"kbindex-{kind}.tag", folder / "writer.lock"
+    if folder.exists() and not tag.exists():
+        if not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _FILE_MANAGER_LITTER:
+            raise StorageError(f"{folder} holds other files and is not a kbindex {kind}. Choose a new or empty folder.")
+    created = not folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    tag.touch()
+    lock = FileLock(lock_file, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise StorageError(f"Another kbindex command is writing to {folder}. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        unused = created and set(folder.iterdir()) <= {tag, lock_file}
+        lock.release()
+        if unused:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        with file.open("r+b") as opened:
+            os.fsync(opened.fileno())
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path at which to make a file or a new folder. It takes `target`'s name when the block succeeds."""
+    draft = target.with_name(f".draft-{os.urandom(4).hex()}-{target.name}")
+    try:
+        yield draft
+        flush_to_disk(draft)
+        draft.replace(target)
+    finally:
+        discard(draft)
+
+
+def write_atomically(target: Path, content: bytes) -> None:
+    with staged(target) as draft:
+        draft.write_bytes(content)
+
+
+def discard(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            path.unlink()
+
+
+def new_output(path: PathLike, overwrite: bool = False) -> Path:
+    """Check a path that the user named for output, before the work starts."""
+    target = Path(path).absolute()
+    if target.exists() and not (overwrite and target.is_file()):
+        raise InputError(f"{path} already exists. Choose another name, or remove it first.")
+    if not target.parent.is_dir():
+        raise InputError(f"The folder {target.parent} does not exist. Make it first.")
+    return target
+
+
+def require_disk(folder: Path, needed: float) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise StorageError(
+            f"{folder} needs about {needed / 1e9:.2f} GB more, and its disk has {free / 1e9:.2f} GB free. "
+            "Free some space or choose another disk, then run the same command again."
+        )

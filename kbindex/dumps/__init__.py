@@ -1,0 +1,1 @@
+"""Reading Wikidata dumps, in parallel and resumably."""

@@ -1,0 +1,42 @@
+"""What a lookup answers, and the rule that decides a name's status."""
+
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+Status: TypeAlias = Literal["unambiguous", "ambiguous", "unknown"]
+
+
+class Candidate(Struct, gc=False):
+    id: str
+    label: str
+    description: str | None
+    matched_by: str
+    source: str
+    popularity: float
+
+
+class Lookup(Struct, gc=False):
+    """`count` is the number of bearers, or of hits by the exact rule; `candidates` may list fewer."""
+
+    name: str
+    status: Status
+    count: int
+    markers: int
+    reason: str
+    candidates: list[Candidate]
+
+
+@lru_cache(maxsize=4096)
+def verdict(count: int, markers: int, exact: bool = False, left_out: int = 0) -> tuple[Status, str]:
+    """A status and its reason. By the exact rule, markers are disambiguation pages and are among those counted."""
+    if not count and not markers:
+        return "unknown", "no entity bears this name"
+    noun = "exact hit" if exact else "bearer"
+    reason = f"{count:,} {noun}s" if count > 1 else f"one {noun}" if count else f"no {noun}"
+    if left_out:
+        reason += f" ({left_out:,} left out by a class filter)"
+    if markers:
+        reason += ", among them a disambiguation page" if exact else ", and a disambiguation page or name item points to others"
+    return ("unambiguous" if count == 1 and not markers else "ambiguous"), reason

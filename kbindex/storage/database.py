@@ -1,0 +1,131 @@
+"""DuckDB connections to a generation's layers."""
+
+import errno
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+import duckdb
+
+from kbindex.core.errors import StorageError
+from kbindex.core.progress import progress
+from kbindex.records import PRESENT_KINDS
+from kbindex.storage.manifest import CHANGES, MAIN, Generation
+
+Connection: TypeAlias = duckdb.DuckDBPyConnection
+
+SCHEMA_SQL = Path(__file__).with_name("schema.sql")
+DEFAULT_MEMORY = 2_000_000_000
+PRESENT = f"kind IN {PRESENT_KINDS}"
+_MEMORY_PER_THREAD = 200_000_000
+
+
+def quoted(text: object) -> str:
+    """A string literal, for statements that take no parameters. Binding one also makes DuckDB import pandas."""
+    return "'" + str(text).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def quoted_list(texts: Iterable[object]) -> str:
+    return f"[{', '.join(map(quoted, texts))}]::VARCHAR[]"
+
+
+def new_connection(spill: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None) -> Connection:
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
+    ((cores,),) = connection.execute("SELECT current_setting('threads')").fetchall()
+    # DuckDB's limit covers its buffers only, so half of the budget is left for the rest.
+    threads = max(1, min(workers or cores, memory // 2 // _MEMORY_PER_THREAD))
+    connection.execute(f"SET memory_limit = '{memory // 2}B'; SET threads = {threads}")
+    return connection
+
+
+@contextmanager
+def connect(folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None) -> Iterator[Connection]:
+    """A connection for long work, which spills into `folder`."""
+    with (
+        tempfile.TemporaryDirectory(dir=folder, prefix=".spill-") as spill,
+        explained_failures(folder),
+        new_connection(Path(spill), memory, workers) as connection,
+    ):
+        connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+        yield connection
+
+
+@contextmanager
+def explained_failures(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        reason = str(error).splitlines()[0]
+        raise StorageError(f"Out of memory or disk at {place} ({reason}). Raise --memory, or free some disk.") from None
+    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        reason = str(error).splitlines()[0]
+        if "No space left" in reason or "File too large" in reason:
+            raise OSError(errno.ENOSPC, "No space left on device", str(place)) from None
+        raise StorageError(f"DuckDB cannot use {place} ({reason}). Check it with `kbindex verify`.") from None
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+@contextmanager
+def showing_progress(connection: Connection, description: str) -> Iterator[None]:
+    done = threading.Event()
+
+    def follow() -> None:
+        with progress(description, 100, "%") as bar:
+            while not done.wait(0.25):
+                bar.update(max(0, connection.query_progress() - bar.n))
+
+    follower = threading.Thread(target=follow, daemon=True)
+    follower.start()
+    try:
+        yield
+    finally:
+        done.set()
+        follower.join()
+
+
+def attach(connection: Connection, generation: Generation, layer: str, prefix: str = "") -> str:
+    """Attach a layer for reading, and return its name in SQL."""
+    alias = f"{prefix}{layer}_layer"
+    connection.execute(f"ATTACH IF NOT EXISTS {quoted(generation.database(layer))} AS {alias} (READ_ONLY)")
+    return alias
+
+
+def create_views(connection: Connection, generation: Generation, prefix: str = "") -> None:
+    """`entities`, `names` and `statements`, over all of the generation's layers."""
+    main = attach(connection, generation, MAIN, prefix)
+    for table, number in (("entities", "number"), ("names", "entity")):
+        rows = f"FROM {main}.{table}"
+        if CHANGES in generation.manifest.layers:
+            changes = attach(connection, generation, CHANGES, prefix)
+            rows += f" WHERE {number} NOT IN (FROM {changes}.shadowed) UNION ALL FROM {changes}.{table}"
+        connection.execute(f"CREATE OR REPLACE VIEW {prefix}{table} AS {rows}")
+    connection.execute(f"""
+        CREATE OR REPLACE VIEW {prefix}statements AS
+        SELECT number AS entity, id, 'P' || unnest(claim_properties) AS property, 'Q' || unnest(claim_items) AS target
+        FROM {prefix}entities
+        UNION ALL SELECT number, id, NULL, unnest(links) FROM {prefix}entities
+    """)
+
+
+def subclasses_sql(classes: Iterable[str], entities: str) -> str:
+    """A query for the given classes and all below them, by the `id` and `parents` of a relation."""
+    return f"""
+        WITH RECURSIVE edges AS MATERIALIZED (SELECT id, unnest(parents) AS parent FROM {entities}),
+        found(id) AS (
+            SELECT unnest({quoted_list(classes)}) UNION SELECT edges.id FROM edges JOIN found ON parent = found.id
+        ) SELECT id FROM found
+    """
+
+
+def members_sql(classes: Iterable[str], entities: str, subclasses_from: str) -> str:
+    """A query for the numbers of the entities that belong to any of the classes."""
+    return f"""
+        SELECT number FROM (SELECT number, unnest(classes) AS class FROM {entities})
+        WHERE class IN ({subclasses_sql(classes, subclasses_from)})
+    """

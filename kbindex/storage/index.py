@@ -1,0 +1,83 @@
+"""The memory-mapped index that answers lookups without DuckDB. It is derived from a layer's tables.
+
+A posting ties a name's hash to an entity. Postings are sorted by hash, then by role, then best entity first.
+"""
+
+import mmap
+import struct
+from bisect import bisect_left
+from hashlib import md5
+from pathlib import Path
+
+from kbindex.core.errors import StorageError
+
+BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)
+ROLE_OF_KIND = {"entity": BEARER, "left_out": LEFT_OUT, "disambiguation": MARKER, "name": MARKER, "internal": INTERNAL}
+HASH_MASK = 2**64 - 4  # the two lowest bits hold the role
+
+# Other keys share the postings with names. A name's key never starts with white space.
+ID_PREFIX, PLAIN_PREFIX, TOUCHED_PREFIX = "\t", "\n", "\r"
+
+FIELD_SEPARATOR = "\x1f"
+LENGTH_BITS = 24
+POSTING = struct.Struct("<QIIIHH")  # hash and role, entity, running count of entities, spelling, name source, language
+FOOTER = struct.Struct("<6Q")  # postings, first entity number, entity numbers, directory bits, bytes of cards, CRC-32
+
+
+def key_hash(key: str) -> int:
+    """DuckDB's md5_number_lower."""
+    return int.from_bytes(md5(key.encode("utf-8", "surrogatepass"), usedforsecurity=False).digest()[8:], "little")
+
+
+class Index:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            with path.open("rb") as file:
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            postings, self.first_number, numbers, bits, cards, self._crc = FOOTER.unpack(self._map[-FOOTER.size :])
+            directory_at = postings * POSTING.size
+            self._cards_at = directory_at + (2 ** min(bits, 32) + 2) * 4
+            places_at = self._cards_at + cards
+            if places_at + numbers * 8 + FOOTER.size != len(self._map):
+                raise ValueError("wrong size")
+        except (FileNotFoundError, ValueError, struct.error):
+            raise self._damaged() from None
+        view = memoryview(self._map)
+        self._shift = 64 - bits
+        self._directory = view[directory_at : self._cards_at].cast("I")
+        self._places = view[places_at : -FOOTER.size].cast("Q")
+        self.postings = view[:directory_at]
+        self._codes = self.postings.cast("Q")[0::3]
+        self.entities = self.postings.cast("I")[2::6]
+        self.running = self.postings.cast("I")[3::6]
+        self.sources = self.postings.cast("H")[10::12]
+
+    def find(self, code: int) -> tuple[int, int, int, int, int] | None:
+        """Where each role's postings start for a masked hash, and where they end."""
+        codes, bucket = self._codes, code >> self._shift
+        end = self._directory[bucket + 1]
+        start = bisect_left(codes, code, self._directory[bucket], end)
+        if start == end or codes[start] > code + INTERNAL:
+            return None
+        left_out = bisect_left(codes, code + LEFT_OUT, start, end)
+        if left_out == end or codes[left_out] > code + INTERNAL:
+            return start, left_out, left_out, left_out, left_out
+        markers = bisect_left(codes, code + MARKER, left_out, end)
+        internal = bisect_left(codes, code + INTERNAL, markers, end)
+        return start, left_out, markers, internal, bisect_left(codes, code + INTERNAL + 1, internal, end)
+
+    def card(self, number: int) -> list[str]:
+        """An entity's id, label, description, popularity, source, priority, kind, classes and translations."""
+        place = self._places[number - self.first_number]
+        start = self._cards_at + (place >> LENGTH_BITS)
+        return self._map[start : start + (place & 0xFFFFFF)].decode().split(FIELD_SEPARATOR)
+
+    def check(self) -> None:
+        from isal.isal_zlib import crc32
+
+        if crc32(memoryview(self._map)[: -FOOTER.size]) != self._crc:
+            raise self._damaged()
+
+    def _damaged(self) -> StorageError:
+        return StorageError(f"{self._path} is missing or damaged. Rebuild it with `kbindex verify --repair`.")

@@ -1,0 +1,147 @@
+"""Deriving a layer's index from its tables, in bounded memory."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from isal.isal_zlib import crc32
+from numpy.typing import NDArray
+
+from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA
+from kbindex.storage import index
+from kbindex.storage.database import Connection, attach, quoted, quoted_list, showing_progress
+from kbindex.storage.manifest import MAIN, Generation
+
+_BATCH_ROWS = 1 << 18
+_POSTINGS_PER_BUCKET = 4
+_POSTING = np.dtype(
+    [("code", "<u8"), ("entity", "<u4"), ("running", "<u4"), ("spelling", "<u4"), ("source", "<u2"), ("lang", "<u2")]
+)
+
+
+class _Checksummed:
+    def __init__(self, opened: IO[bytes]) -> None:
+        self.opened, self.crc = opened, 0
+
+    def write(self, data: bytes | memoryview) -> int:
+        self.crc = crc32(data, self.crc)
+        return self.opened.write(data)
+
+
+def write_index(connection: Connection, generation: Generation, layer: str) -> None:
+    first, end = generation.first_number(layer), generation.manifest.layers[layer]
+    tables = attach(connection, generation, layer)
+    ((names,),) = connection.execute(f"SELECT count(*) FROM {tables}.names").fetchall()
+    bits = max(1, ((names + end - first) // _POSTINGS_PER_BUCKET).bit_length() - 1)
+    with generation.index(layer).open("wb") as opened:
+        file = _Checksummed(opened)
+        with showing_progress(connection, "Indexing names"):
+            postings = _write_postings(file, _batches(connection, _postings_sql(connection, generation, layer)), bits)
+        with showing_progress(connection, "Indexing entities"):
+            cards = _write_cards(file, _batches(connection, _cards_sql(tables)), first, end)
+        file.write(index.FOOTER.pack(postings, first, end - first, bits, cards, file.crc))
+
+
+def _batches(connection: Connection, sql: str) -> Iterator[Any]:
+    return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
+
+
+def _postings_sql(connection: Connection, generation: Generation, layer: str) -> str:
+    tables = attach(connection, generation, layer)
+    languages = quoted_list([ANY_LANGUAGE, *generation.manifest.options.languages])
+    roles = " ".join(f"WHEN '{kind}' THEN {role}" for kind, role in index.ROLE_OF_KIND.items())
+
+    def code(key: str) -> str:
+        return f"md5_number_lower({key}) & {index.HASH_MASK}::UBIGINT"
+
+    touched = ""
+    if layer != MAIN:
+        touched = f"""
+            UNION ALL BY NAME SELECT DISTINCT {code(quoted(index.TOUCHED_PREFIX) + " || key")} AS code
+            FROM (
+                SELECT key FROM {attach(connection, generation, MAIN)}.names WHERE entity IN (FROM {tables}.shadowed)
+                UNION ALL SELECT key FROM {tables}.names
+            )
+        """
+    return f"""
+        WITH ranked AS NOT MATERIALIZED (
+            SELECT number AS entity, (CASE kind {roles} END)::UTINYINT AS role, priority::SMALLINT AS priority,
+                   popularity::FLOAT AS popularity,
+                   least(coalesce(len(claim_items), 0) + coalesce(len(links), 0), 65535)::USMALLINT AS degree
+            FROM {tables}.entities
+        ), keyed AS (
+            SELECT {code("key")} AS code, entity, (md5_number_lower(name) & 4294967295)::UINTEGER AS spelling,
+                   (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
+                   (list_position({languages}, lang) - 1)::USMALLINT AS lang
+            FROM {tables}.names
+            UNION ALL SELECT {code(quoted(index.PLAIN_PREFIX) + " || plain")}, entity, 0::UINTEGER, 0::UTINYINT, 0::USMALLINT
+            FROM {tables}.names WHERE plain IS NOT NULL
+        )
+        SELECT code, coalesce(entity, 0) AS entity, coalesce(spelling, 0) AS spelling, coalesce(source, 0) AS source,
+               coalesce(lang, 0) AS lang
+        FROM (
+            SELECT * EXCLUDE (role) REPLACE (code | role AS code) FROM keyed JOIN ranked USING (entity)
+            UNION ALL BY NAME
+            SELECT {code(quoted(index.ID_PREFIX) + " || id")} AS code, number AS entity FROM {tables}.entities
+            {touched}
+        ) ORDER BY code, priority DESC, popularity DESC, degree DESC, entity, source
+    """
+
+
+def _write_postings(file: _Checksummed, batches: Iterator[Any], bits: int) -> int:
+    directory = np.zeros(2**bits + 2, dtype="<u4")
+    written, running, last = 0, 0, (-1, -1)
+    for batch in batches:
+        postings = np.empty(len(batch), dtype=_POSTING)
+        for column in batch.column_names:
+            postings[column] = np.from_dlpack(batch[column])
+        codes, entities = postings["code"], postings["entity"]
+        fresh = np.empty(len(batch), dtype=bool)
+        fresh[0] = (int(codes[0]), int(entities[0])) != last
+        fresh[1:] = (codes[1:] != codes[:-1]) | (entities[1:] != entities[:-1])
+        postings["running"] = running + np.cumsum(fresh)
+        buckets = (codes >> np.uint64(64 - bits)).astype(np.int64)
+        sizes = np.bincount(buckets - buckets[0]).astype("<u4")
+        directory[buckets[0] + 1 : buckets[-1] + 2] += sizes
+        file.write(postings.view(np.uint8).data)
+        written, running, last = written + len(batch), int(postings["running"][-1]), (int(codes[-1]), int(entities[-1]))
+    file.write(np.cumsum(directory, out=directory).data)
+    return written
+
+
+def _cards_sql(tables: str) -> str:
+    fields = [
+        "id",
+        "CASE WHEN kind = 'redirect' THEN same_as ELSE label END",
+        "description",
+        "CASE WHEN popularity = 0 THEN '' WHEN popularity < 1e15 AND popularity = floor(popularity)"
+        " THEN popularity::BIGINT::VARCHAR ELSE popularity::VARCHAR END",
+        f"nullif(source, '{WIKIDATA}')",
+        "nullif(priority, 0)::VARCHAR",
+        "nullif(kind, 'entity')",
+        "array_to_string(classes, '|')",
+        "translations",
+    ]
+    separator = quoted(index.FIELD_SEPARATOR)
+    card = f", {separator}, ".join(f"replace({field}, {separator}, ' ')" for field in fields)
+    return f"SELECT number, concat({card}) FROM {tables}.entities"
+
+
+def _write_cards(file: _Checksummed, batches: Iterator[Any], first: int, end: int) -> int:
+    with tempfile.TemporaryFile(dir=Path(file.opened.name).parent) as scratch:
+        for _ in range(first, end + 1, _BATCH_ROWS):  # real blocks, since a map of a sparse file crashes on a full disk
+            scratch.write(bytes(8 * min(_BATCH_ROWS, end + 1 - first)))
+        scratch.flush()
+        places: NDArray[np.uint64] = np.memmap(scratch, dtype="<u8", mode="r+")[: end - first]
+        written = 0
+        for batch in batches:
+            _, offsets, text = batch[1].buffers()
+            starts = np.frombuffer(offsets, dtype=np.int32, count=len(batch) + 1).astype(np.uint64)
+            place = (starts[:-1] + np.uint64(written)) << np.uint64(index.LENGTH_BITS) | np.diff(starts)
+            places[np.from_dlpack(batch[0]) - first] = place
+            written += file.write(memoryview(text)[: int(starts[-1])])
+        written += file.write(bytes(-written % 8))
+        file.write(places.data)
+    return written
