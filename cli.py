@@ -9,6 +9,9 @@ COMMANDS = {
     "update": "kbindex.commands.writing",
     "lookup": "kbindex.commands.asking",
     "ambiguity": "kbindex.commands.asking",
+    "embed": "embedstore.commands",
+    "nearest": "embedstore.commands",
+    "remove": "embedstore.commands",
 }
 
 

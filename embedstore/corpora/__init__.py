@@ -1,0 +1,1 @@
+"""The one reader layer: every corpus format becomes Documents here."""

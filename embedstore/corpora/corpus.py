@@ -1,0 +1,141 @@
+"""Corpus: files and folders as a stream of checked Documents."""
+
+import io
+import random
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from os import PathLike as OsPathLike
+from pathlib import Path
+from typing import IO, Literal, TypeAlias
+
+from msgspec import UNSET
+
+from embedstore.corpora.base import Entry, Opened, ReadOptions
+from embedstore.corpora.formats import READERS, detect_format
+from embedstore.documents import Document, as_document
+from kbindex.core.errors import InputError
+from kbindex.core.files import STDIN, PathLike, open_bytes, require_file
+from kbindex.core.rejects import Rejects
+
+_SURVEY_SAMPLE = 300
+
+
+@dataclass
+class Survey:
+    """A corpus's size, projected where it was not read to the end, and a random sample of it."""
+
+    chars: int
+    documents: int
+    sample: list[Document]
+
+
+class Corpus:
+    """Gold labels are dropped unless `labels` is set. A document's source is its file, or the given `source`."""
+
+    def __init__(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        format: str | None = None,
+        text_field: str = "text",
+        id_field: str | None = None,
+        split: Literal["block", "line", "file"] | None = None,
+        source: str | None = None,
+        labels: bool = False,
+    ) -> None:
+        if format is not None and format not in READERS:
+            raise InputError(f"There is no format {format!r}. Choose one of {', '.join(READERS)}.")
+        self.paths = [Path(paths)] if isinstance(paths, str | OsPathLike) else [Path(path) for path in paths]
+        self.options, self.source = ReadOptions(format, text_field, id_field, split, labels), source
+        for path in self.paths:
+            if not path.is_dir():
+                require_file(path)
+        self.skipped = 0
+        self._bytes_before = 0
+        self._raw: IO[bytes] = io.BytesIO()
+
+    def __iter__(self) -> Iterator[Document]:
+        return self._documents(quiet=False)
+
+    @property
+    def can_be_read_twice(self) -> bool:
+        return all(str(path) != STDIN and (path.is_file() or path.is_dir()) for path in self.paths)
+
+    def survey(self, seconds: float) -> Survey | None:
+        """Read ahead for a while, which also finds most faults before long work starts."""
+        if not self.can_be_read_twice:
+            return None
+        survey, chooser, deadline = Survey(0, 0, []), random.Random(0), time.monotonic() + seconds
+        with closing(self._documents(quiet=True)) as documents:  # type: ignore[type-var]
+            for document in documents:
+                survey.chars += len(document.text)
+                survey.documents += 1
+                if len(survey.sample) < _SURVEY_SAMPLE:
+                    survey.sample.append(document)
+                elif (slot := chooser.randrange(survey.documents)) < _SURVEY_SAMPLE:
+                    survey.sample[slot] = document
+                if time.monotonic() > deadline:
+                    total = sum(file.stat().st_size for path in self.paths for file in _files(path))
+                    scale = total / max(1, self._bytes_before + self._raw.tell())
+                    return Survey(int(survey.chars * scale), int(survey.documents * scale), survey.sample)
+        return survey
+
+    def _documents(self, quiet: bool) -> Iterator[Document]:
+        self._bytes_before = self.skipped = 0
+        for path in self.paths:
+            rejects = Rejects(str(path), quiet=quiet)
+            for file in _files(path):
+                source = self.source or (STDIN if str(file) == STDIN else str(file.resolve()))
+                for place, entry in self._entries(file, in_folder=file != path):
+                    problem = entry if isinstance(entry, str) else entry.problem()
+                    if isinstance(entry, str) or problem:
+                        self.skipped += 1
+                        rejects.add(place if file == path else f"{file.relative_to(path)}, {place}", problem or "")
+                        continue
+                    rejects.good += 1
+                    entry.source = source
+                    for mention in [] if self.options.labels else entry.mentions or []:
+                        mention.entity = UNSET
+                    yield entry
+            rejects.finish()
+            if not rejects.good:
+                raise InputError(f"{path} holds no documents. Check that it is the right file.")
+
+    def _entries(self, file: Path, in_folder: bool) -> Iterator[Entry]:
+        options = replace(self.options, split=self.options.split or ("file" if in_folder else "block"))
+        with ExitStack() as stack:
+            raw = stack.enter_context(file.open("rb")) if file.is_file() and str(file) != STDIN else None
+            self._raw = raw or io.BytesIO()
+            try:
+                with open_bytes(file, raw) as content:
+                    stream = io.BufferedReader(content, 1 << 16)  # type: ignore[type-var]
+                    reader = READERS[options.format or detect_format(file, stream.peek(1 << 16)[: 1 << 16])]
+                    yield from reader(Opened(file, stream, options))
+            except InputError as error:
+                if not in_folder:
+                    raise
+                yield "unreadable", str(error).removeprefix(str(file)).lstrip(", ").rstrip(".")
+            self._bytes_before += file.stat().st_size if raw else 0
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    holds_wned = (path / "RawText").is_dir() and any(path.glob("*.xml"))
+    for entry in sorted(path.iterdir()):
+        companion = "_neel.gs" in entry.name or (holds_wned and entry.name == "RawText")
+        if not entry.name.startswith(".") and not companion and (entry.is_file() or not entry.is_symlink()):
+            yield from _files(entry)
+
+
+# Paths, a Corpus, or documents and texts that are already in Python.
+CorpusLike: TypeAlias = PathLike | Corpus | Iterable[Document]
+
+
+def as_documents(corpus: CorpusLike) -> Iterable[Document]:
+    if isinstance(corpus, str | OsPathLike):
+        return Corpus(corpus)
+    return corpus if isinstance(corpus, Corpus) else map(as_document, corpus)

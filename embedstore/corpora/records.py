@@ -1,0 +1,92 @@
+"""Corpora of records with fields: JSON Lines (ELEVANT's too), CSV, TSV and Parquet."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from embedstore.corpora.base import Entry, Opened, ReadOptions
+from embedstore.documents import Document, Mention
+from kbindex.core.errors import InputError
+from kbindex.core.tables import Table, column_key
+
+_REMEDY = "Name the right one with --text-field or --id-field."
+_UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError)
+
+
+class _Span(Struct):
+    start: int
+    end: int
+    entity: Any = UNSET
+
+
+class _ElevantLabel(Struct):
+    span: tuple[int, int]
+    entity_id: str
+    parent: int | None = None
+    coref: bool = False
+
+
+def _document(record: dict[str, Any], options: ReadOptions) -> Document | str:
+    for field in filter(None, (options.text_field, options.id_field)):
+        if field not in record:
+            return f"no field {field!r}; the fields are {', '.join(list(record)[:30]) or 'none'}. {_REMEDY[:-1]}"
+    text, identifier = record[options.text_field], record.get(options.id_field or "id")
+    if not isinstance(text, str | None):
+        return f"the field {options.text_field!r} is not text"
+    if not isinstance(identifier, str | int | None):
+        identifier = str(identifier)
+    try:
+        return Document(text or "", None if identifier == "" else identifier, _mentions(record))
+    except _UNREADABLE as error:
+        return f"bad mentions: {error}"
+
+
+def _mentions(record: dict[str, Any]) -> list[Mention] | None:
+    if given := record.get("mentions"):
+        spans = msgspec.convert(msgspec.json.decode(given) if isinstance(given, str) else given, list[_Span])
+        return [Mention(s.start, s.end, s.entity if s.entity in (None, UNSET) else str(s.entity)) for s in spans]
+    labels = record.get("labels")
+    if isinstance(labels, list) and ("evaluation_span" in record or any(isinstance(x, dict) and "span" in x for x in labels)):
+        return [
+            Mention(*label.span, None if label.entity_id.startswith(("<", "Unknown")) else label.entity_id)
+            for label in msgspec.convert(labels, list[_ElevantLabel])
+            if label.parent is None and not label.coref and label.entity_id not in ("QUANTITY", "DATETIME")
+        ]
+    return [] if given == [] else None
+
+
+def read_json_lines(opened: Opened) -> Iterator[Entry]:
+    decode = msgspec.json.Decoder(dict[str, Any]).decode
+    for number, line in enumerate(opened.lines(), 1):
+        if line.strip():
+            try:
+                yield f"line {number}", _document(decode(line), opened.options)
+            except _UNREADABLE as error:
+                yield f"line {number}", f"not a JSON object on one line ({error})"
+
+
+def read_table(opened: Opened) -> Iterator[Entry]:
+    options = opened.options
+    fields = list(filter(None, (options.text_field, options.id_field)))
+    for number, row in Table(opened.lines(), opened.path, fields, _REMEDY):
+        yield f"line {number}", _document(row | {field: row[column_key(field)] for field in fields}, options)
+
+
+def read_parquet(opened: Opened) -> Iterator[Entry]:
+    import pyarrow.parquet
+
+    options, number = opened.options, 0
+    try:
+        table = pyarrow.parquet.ParquetFile(opened.path)
+        columns = table.schema_arrow.names
+        if problem := next((f for f in (options.text_field, options.id_field) if f and f not in columns), None):
+            raise InputError(f"{opened.path} has no column {problem!r}; its columns are {', '.join(columns)}. {_REMEDY}")
+        wanted = [name for name in columns if name in (options.text_field, options.id_field or "id", "mentions")]
+        for batch in table.iter_batches(256, columns=wanted):
+            for record in batch.to_pylist():
+                number += 1
+                yield f"row {number}", _document(record, options)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"{opened.path} is not a readable Parquet file ({error}). Give it whole, as a file.") from None

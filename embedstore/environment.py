@@ -1,0 +1,77 @@
+"""A store's LMDB environment: one for each process, with a map that grows."""
+
+import errno
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import lmdb
+
+from kbindex.core.errors import StorageError
+
+Result = TypeVar("Result")
+
+TABLES = ("meta", "documents", "mentions", "vectors", "keys", "surfaces")
+DATA_FILE = "data.mdb"
+_FIRST_MAP_BYTES = 16 << 20
+_open: "WeakValueDictionary[tuple[Path, int], Environment]" = WeakValueDictionary()
+_opening = threading.Lock()
+
+
+class Environment:
+    """Transactions are short and take turns, because the map may only be resized while none is open."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.RLock()
+        writable = os.access(folder, os.W_OK)
+        try:
+            self._env = lmdb.open(
+                str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(TABLES), readonly=not writable, lock=writable
+            )
+            self.tables: dict[str, Any] = {
+                name: self._env.open_db(name.encode(), dupsort=name == "surfaces", create=writable) for name in TABLES
+            }
+        except lmdb.Error as error:
+            raise self._failure(error) from None
+
+    @classmethod
+    def of(cls, folder: Path) -> "Environment":
+        """LMDB allows a process to open a path only once."""
+
+        def identity() -> tuple[Path, int]:
+            data = folder / DATA_FILE
+            return folder.resolve(), data.stat().st_ino if data.exists() else 0
+
+        with _opening:
+            environment = _open.get(identity()) or cls(folder)
+            _open[identity()] = environment
+            return environment
+
+    def read(self, action: Callable[[Any], Result]) -> Result:
+        return self._run(action, write=False)
+
+    def write(self, action: Callable[[Any], Result]) -> Result:
+        """Run `action` in one transaction. It is run again if the map had to grow."""
+        return self._run(action, write=True)
+
+    def _run(self, action: Callable[[Any], Result], write: bool) -> Result:
+        with self._lock:
+            while True:
+                try:
+                    with self._env.begin(write=write) as transaction:
+                        return action(transaction)
+                except lmdb.MapResizedError:  # by another process
+                    self._env.set_mapsize(0)
+                except lmdb.MapFullError:
+                    self._env.set_mapsize(2 * self._env.info()["map_size"])
+                except lmdb.Error as error:
+                    raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> Exception:
+        # LMDB reports a short write as an I/O error.
+        if isinstance(error, lmdb.DiskError) or any(os.strerror(code) in str(error) for code in (errno.EIO, errno.EFBIG)):
+            return OSError(errno.ENOSPC, "No space left on device", str(self._folder))
+        return StorageError(f"Cannot use the store at {self._folder} ({error}). Check its rights, or embed it anew.")

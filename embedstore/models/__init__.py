@@ -1,0 +1,1 @@
+"""Encoders: Hugging Face models and static word vectors."""

@@ -1,0 +1,69 @@
+"""Finding a model's files, and the revision that pins them."""
+
+import os
+from pathlib import Path
+
+from kbindex.core.errors import ModelError
+
+_FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
+
+
+def resolve(model: str) -> tuple[str, str]:
+    """A model's full name and its revision: a hub commit, or a checksum of local files."""
+    if Path(model).exists():
+        return str(Path(model).resolve()), checksum(Path(model))
+    return model, model_folder(model, None).name
+
+
+def checksum(path: Path) -> str:
+    from isal.isal_zlib import crc32
+
+    crc = 0
+    for file in [path] if path.is_file() else sorted(file for pattern in _FILES for file in path.glob(pattern)):
+        with file.open("rb") as opened:
+            while block := opened.read(1 << 20):
+                crc = crc32(block, crc)
+    return f"crc32-{crc:08x}"
+
+
+def require_unchanged(path: Path, revision: str) -> None:
+    if not path.exists() or checksum(path) != revision:
+        raise ModelError(f"The model {path} is gone or has changed since the store was made. Put the original back.")
+
+
+def model_folder(model: str, revision: str | None) -> Path:
+    """The model's files. The network is used only if they are not cached."""
+    if Path(model).is_absolute() and revision:
+        require_unchanged(Path(model), revision)
+        return Path(model)
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from huggingface_hub import snapshot_download
+
+    for offline in (True, False):
+        try:
+            folder = Path(
+                snapshot_download(
+                    model, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"], local_files_only=offline
+                )
+            )
+            if not offline or _is_whole(folder):
+                return folder
+        except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
+            if not offline:
+                reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:150]
+                raise ModelError(
+                    f"The model {model!r} is no local path, is not cached, and cannot be downloaded ({reason}). Check "
+                    f"the name on huggingface.co. For offline use, run `hf download {model}` while online."
+                ) from None
+    raise AssertionError
+
+
+def _is_whole(folder: Path) -> bool:
+    has_words = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt", "vocab.json"))
+    return has_words and (folder / "config.json").exists() and any(folder.glob("*.safetensors"))
+
+
+def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("KBINDEX_CACHE") or user_cache_path("kbindex"))

@@ -1,0 +1,79 @@
+"""A transformer that reads token sequences of any length, in length-sorted batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from embedstore.models.backends import Backend, Int8Backend, TorchBackend, has_gpu
+from embedstore.models.hub import model_folder
+from embedstore.models.preparing import ModelKey, load_torch_model, prepare
+
+Kept = TypeVar("Kept")
+
+
+class Window(NamedTuple):
+    """The tokens `start:end` of a sequence. It speaks for `first:last`, where it has the most context."""
+
+    sequence: int
+    start: int
+    end: int
+    first: int
+    last: int
+
+
+class Transformer:
+    def __init__(self, key: ModelKey, window: int, workers: int) -> None:
+        folder, self.prepared = prepare(key)
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_truncation()
+        self.tokenizer.no_padding()
+        self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
+        self._size = min(window, self.prepared.longest) - len(self.prepared.prefix) - len(self.prepared.suffix)
+        self._backend: Backend
+        if (gpu := has_gpu()) or not self.prepared.converted:
+            model = load_torch_model(key, model_folder(key.model, key.revision))
+            self._backend = TorchBackend(model, "cuda" if gpu else "cpu", workers)
+        else:
+            self._backend = Int8Backend(folder, workers)
+        self._pool = ThreadPoolExecutor(self._backend.parallel_batches)
+
+    def tokenize(self, texts: Sequence[str]) -> list[Any]:
+        return list(self.tokenizer.encode_batch(texts, add_special_tokens=False))
+
+    def windows(self, sequence: int, length: int) -> Iterator[Window]:
+        margin, first = self._size // 4, 0
+        while first < length:
+            start = max(0, min(first - margin, length - self._size))
+            end = min(length, start + self._size)
+            last = end if end == length else end - margin
+            yield Window(sequence, start, end, first, last)
+            first = last
+
+    def run(
+        self, ids: Sequence[list[int]], windows: list[Window], keep: Callable[[Window, NDArray[np.float32]], Kept]
+    ) -> list[Kept]:
+        """What `keep` makes of each window's outputs for its own tokens, in the windows' order."""
+        prefix, suffix = self.prepared.prefix, self.prepared.suffix
+        batches: list[list[int]] = []
+        room = 0
+        for at in sorted(range(len(windows)), key=lambda at: windows[at].start - windows[at].end):
+            if not room:
+                room = max(1, self._backend.batch_tokens // (windows[at].end - windows[at].start + 2))
+                batches.append([])
+            batches[-1].append(at)
+            room -= 1
+
+        def run_batch(batch: list[int]) -> list[tuple[int, Kept]]:
+            chosen = [windows[at] for at in batch]
+            outputs = self._backend.forward([prefix + ids[w.sequence][w.start : w.end] + suffix for w in chosen])
+            return [
+                (at, keep(w, output[len(prefix) + w.first - w.start : len(prefix) + w.last - w.start]))
+                for at, w, output in zip(batch, chosen, outputs, strict=True)
+            ]
+
+        kept = dict(pair for results in self._pool.map(run_batch, batches) for pair in results)
+        return [kept[at] for at in range(len(windows))]
