@@ -10,6 +10,9 @@ COMMANDS = {
     "lookup": "kbindex.commands.asking",
     "ambiguity": "kbindex.commands.asking",
     "embed": "embedstore.commands",
+    "cluster": "cluster.commands",
+    "describe": "cluster.commands",
+    "report": "cluster.commands",
     "nearest": "embedstore.commands",
     "remove": "embedstore.commands",
 }

@@ -6,6 +6,7 @@ page, and be slow to read back.
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,6 +23,7 @@ from kbindex.core.zstd import zstd
 from kbindex.names import name_key
 
 FORMAT = 1
+_TABLES = {"meta": False, "documents": False, "mentions": False, "vectors": False, "keys": False, "surfaces": True}
 Packed = TypeVar("Packed")
 
 
@@ -94,8 +96,9 @@ def _unpack(packed: bytes, kind: type[Packed]) -> Packed:
 
 
 class Blocks:
-    def __init__(self, environment: Environment) -> None:
-        self.environment, self._tables = environment, environment.tables
+    def __init__(self, folder: Path) -> None:
+        self.environment = Environment.of(folder, _TABLES)
+        self._tables = self.environment.tables
 
     def raw_manifest(self) -> bytes | None:
         return self.environment.read(lambda t: t.get(b"manifest", db=self._tables["meta"]))  # type: ignore[no-any-return]

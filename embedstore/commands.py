@@ -1,5 +1,6 @@
 """`embed`, `nearest` and `remove`, and the options of every command that reads a corpus."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,19 @@ def corpus_options(command: Function) -> Function:
     ):
         command = option(command)
     return command
+
+
+def text_or_file(command: Function) -> Function:
+    @functools.wraps(command)
+    def checked(text: str | None, file: Path | None, **options: Any) -> Any:
+        if text is not None and file:
+            raise click.UsageError("Give a text or --file, not both.")
+        if text is None and not file and not options.get("stored"):
+            raise click.UsageError("Give a text, or a corpus with --file.")
+        return command(text=text, file=file, **options)
+
+    with_file = click.option("--file", type=PATH, metavar="CORPUS", help="A corpus; - is standard input.")(checked)
+    return click.argument("text", required=False)(with_file)  # type: ignore[return-value]
 
 
 def take_corpus(paths: Iterable[Path], options: dict[str, Any], **more: Any) -> "Corpus":

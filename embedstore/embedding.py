@@ -13,7 +13,6 @@ from msgspec import Struct
 from embedstore.blocks import Blocks, Identity, StoreManifest, digest
 from embedstore.corpora.corpus import Corpus, CorpusLike, as_documents
 from embedstore.documents import Document, Mention
-from embedstore.environment import Environment
 from embedstore.finding.finders import FinderSpec
 from embedstore.models import hub
 from embedstore.models.encoders import EncoderSpec, Pooling
@@ -83,7 +82,7 @@ def embed(corpus: CorpusLike, folder: Path, settings: Settings, scheduler: str |
 
         with progress("Embedding", survey and survey.chars, " chars") as bar:
             for batch in pipeline.stream(pending(), scheduler):
-                blocks = blocks or Blocks(Environment.of(folder))
+                blocks = blocks or Blocks(folder)
                 if any(encoded.document.mentions is None for encoded in batch):
                     manifest.finder = pipeline.finder_spec()
                 replaced = blocks.commit(manifest, [(identities.pop(id(e.document)), e) for e in batch])

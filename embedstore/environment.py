@@ -1,4 +1,4 @@
-"""A store's LMDB environment: one for each process, with a map that grows."""
+"""An LMDB environment: one for each process, with a map that grows."""
 
 import errno
 import os
@@ -14,7 +14,6 @@ from kbindex.core.errors import StorageError
 
 Result = TypeVar("Result")
 
-TABLES = ("meta", "documents", "mentions", "vectors", "keys", "surfaces")
 DATA_FILE = "data.mdb"
 _FIRST_MAP_BYTES = 16 << 20
 _open: "WeakValueDictionary[tuple[Path, int], Environment]" = WeakValueDictionary()
@@ -24,29 +23,29 @@ _opening = threading.Lock()
 class Environment:
     """Transactions are short and take turns, because the map may only be resized while none is open."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tables: dict[str, bool]) -> None:
         self._folder, self._lock = folder, threading.RLock()
         writable = os.access(folder, os.W_OK)
         try:
             self._env = lmdb.open(
-                str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(TABLES), readonly=not writable, lock=writable
+                str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(tables), readonly=not writable, lock=writable
             )
             self.tables: dict[str, Any] = {
-                name: self._env.open_db(name.encode(), dupsort=name == "surfaces", create=writable) for name in TABLES
+                name: self._env.open_db(name.encode(), dupsort=many, create=writable) for name, many in tables.items()
             }
         except lmdb.Error as error:
             raise self._failure(error) from None
 
     @classmethod
-    def of(cls, folder: Path) -> "Environment":
-        """LMDB allows a process to open a path only once."""
+    def of(cls, folder: Path, tables: dict[str, bool]) -> "Environment":
+        """LMDB allows a process to open a path only once. `tables` says of each whether a key has many values."""
 
         def identity() -> tuple[Path, int]:
             data = folder / DATA_FILE
             return folder.resolve(), data.stat().st_ino if data.exists() else 0
 
         with _opening:
-            environment = _open.get(identity()) or cls(folder)
+            environment = _open.get(identity()) or cls(folder, tables)
             _open[identity()] = environment
             return environment
 

@@ -58,6 +58,10 @@ class Store:
     def open(cls, path: PathLike) -> "Store":
         return cls(path)
 
+    @classmethod
+    def of(cls, store: "Store | PathLike") -> "Store":
+        return store if isinstance(store, Store) else cls(store)
+
     @staticmethod
     def embed(corpus: CorpusLike, path: PathLike, *, scheduler: str | None = None, **settings: Any) -> Embedded:
         """Add a corpus to the store at `path`, making it if need be. Called again, it resumes.
@@ -91,13 +95,13 @@ class Store:
 
     def document(self, identifier: str | int, source: PathLike | None = None) -> Encoded:
         """A document's text, spans and vectors. Without its `source` the store is searched for it."""
-        place = source and self.blocks.locate(embedding.document_key(_source_name(source), identifier))
+        place = source and self.blocks.locate(embedding.document_key(source_name(source), identifier))
         numbers = [place[0]] if place else [number for number, _ in self._matching([identifier], source)]
         found = [
             encoded
             for block in self.blocks.each(dict.fromkeys(numbers), vectors=True, documents=True)
             for stored, encoded in block.encoded()
-            if str(stored.id) == str(identifier) and (source is None or stored.source == _source_name(source))
+            if str(stored.id) == str(identifier) and (source is None or stored.source == source_name(source))
         ]
         if len({encoded.document.source for encoded in found}) != 1:
             raise InputError(f"{len(found)} documents in {self.path} have the id {identifier!r}. Check it, or name the source.")
@@ -184,14 +188,14 @@ class Store:
             raise ValueError(f"block {block.number} has broken vectors")
 
     def _matching(self, identifiers: list[str | int], source: PathLike | None) -> Iterator[tuple[int, Any]]:
-        wanted, name = set(map(str, identifiers)), source and _source_name(source)
+        wanted, name = set(map(str, identifiers)), source and source_name(source)
         for block in self.blocks.each(vectors=False, documents=True):
             for stored in block.documents:
                 if (not wanted or str(stored.id) in wanted) and (not source or stored.source in (name, str(source))):
                     yield block.number, stored
 
 
-def _source_name(source: PathLike) -> str:
+def source_name(source: PathLike) -> str:
     """A file's full path, or a name given with --source."""
     path = Path(source)
     return str(path.resolve()) if path.exists() or path.suffix else str(source)

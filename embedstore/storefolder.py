@@ -11,31 +11,21 @@ import msgspec
 from msgspec import Struct
 
 from embedstore.blocks import FORMAT, Blocks, StoreManifest
-from embedstore.environment import DATA_FILE, Environment
+from embedstore.environment import DATA_FILE
 from kbindex import KnowledgeBase
-from kbindex.core.errors import InputError, StorageError
+from kbindex.core.errors import InputError, StorageError, require_format
 from kbindex.core.publish import staged
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 
 
-class _Versioned(Struct):
-    format: int
-
-
-def require_format(content: bytes, what: object, newest: int = FORMAT) -> None:
-    version = msgspec.json.decode(content, type=_Versioned).format
-    if version > newest:
-        raise StorageError(f"{what} has format {version}, and this kbindex reads up to {newest}. Upgrade kbindex.")
-
-
 def existing_blocks(folder: Path) -> Blocks | None:
     if not (folder / DATA_FILE).exists():
         return None
-    blocks = Blocks(Environment.of(folder))
+    blocks = Blocks(folder)
     if (manifest := blocks.raw_manifest()) is None:
         return None
-    require_format(manifest, f"The store at {folder}")
+    require_format(msgspec.json.decode(manifest)["format"], FORMAT, f"The store at {folder}")
     return blocks
 
 

@@ -108,6 +108,7 @@ def update(
             set_priorities(new.manifest.sources, priorities)
             keeps_main = not newer.dumps and any(source.kind == "dump" for source in kept)
             new.manifest.layers = {MAIN: old.manifest.layers[MAIN]} if keeps_main else {}
+            new.manifest.stamps = {layer: old.manifest.stamps[layer] for layer in new.manifest.layers}
             new.adopt(old, [table_file(source) for source in kept if source.kind == "table"])
             new.adopt(old, [POPULARITY_FILE] if old.manifest.popularity else [])
             new.adopt(old, [old.database(MAIN).name, old.index(MAIN).name] if keeps_main else [])

@@ -45,7 +45,7 @@ def export_parquet(generation: Generation, folder: PathLike) -> None:
 def extract(generation: Generation, root: Path, classes: tuple[str, ...]) -> None:
     """The classes' members whole; of their rivals, only the shared names; of the classes, only the hierarchy."""
     manifest = deepcopy(generation.manifest)
-    manifest.id, manifest.layers, manifest.popularity = os.urandom(16).hex(), {}, None
+    manifest.id, manifest.layers, manifest.stamps, manifest.popularity = os.urandom(16).hex(), {}, {}, None
     manifest.options = msgspec.structs.replace(manifest.options, include_classes=(), exclude_classes=())
     for source in manifest.sources:
         source.kind = "dump"  # all of it now lies in the main layer

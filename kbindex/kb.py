@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from kbindex.building import Update
     from kbindex.entity import Entity
     from kbindex.queries import Queries
+    from kbindex.relations import Relations
     from kbindex.sources import SourceLike
 
 Names = str | Iterable[str]
@@ -31,6 +32,7 @@ class KnowledgeBase:
     def __init__(self, generation: Generation) -> None:
         self.generation, self.matcher = generation, Matcher(generation)
         self._queries: Queries | None = None
+        self._relations: Relations | None = None
 
     @classmethod
     def open(cls, path: PathLike) -> "KnowledgeBase":
@@ -238,9 +240,19 @@ class KnowledgeBase:
                 self._move_on()  # a writer removed this generation before its tables were opened
         return self._queries
 
+    @property
+    def relations(self) -> "Relations":
+        """Loose name forms and links. Their index is derived on first use."""
+        from kbindex.relations import Relations
+
+        if self._relations is None:
+            self._relations = Relations.open(self)
+        return self._relations
+
     def _subclasses(self, classes: Names) -> frozenset[str] | None:
         return self.queries.subclasses(distinct(classes)) if classes else None
 
     def _move_on(self) -> None:
         newer = self.open(self.path)
         self.generation, self.matcher, self._queries = newer.generation, newer.matcher, None
+        self._relations = None

@@ -21,7 +21,7 @@ from kbindex.storage.index import (
 )
 from kbindex.storage.manifest import CHANGES, MAIN, Generation
 
-ID, LABEL, DESCRIPTION, POPULARITY, SOURCE, PRIORITY, KIND, CLASSES, TRANSLATIONS = range(9)
+ID, LABEL, DESCRIPTION, POPULARITY, SOURCE, PRIORITY, KIND, CLASSES, TRANSLATIONS, SAME_AS = range(10)
 _ALIAS = NAME_SOURCES.index("alias")
 _LONGEST_REDIRECT_CHAIN = 10
 
@@ -107,7 +107,7 @@ class Matcher:
             if number not in found:
                 found[number] = Hit(number, code & 3, NAME_SOURCES[source])
         if self.changes and found:
-            return sorted((hit for hit in found.values() if not self._is_shadowed(hit.number)), key=self.rank)
+            return sorted((hit for hit in found.values() if not self.is_shadowed(hit.number)), key=self.rank)
         return list(found.values())
 
     def card(self, number: int) -> list[str]:
@@ -124,6 +124,15 @@ class Matcher:
             identifier = card[LABEL]
         return None
 
+    def description(self, number: int) -> str:
+        """The entity's description, or else its types, or else its label."""
+        card = self.card(number)
+        if card[DESCRIPTION]:
+            return card[DESCRIPTION]
+        types = [(name, self.number_of(name)) for name in card[CLASSES].split("|") if name]
+        labels = [name if found is None else self.card(found)[LABEL] for name, found in types if found is not None or card[SOURCE]]
+        return ", ".join(filter(None, labels)) or card[LABEL] or card[ID]
+
     def rank(self, hit: Hit) -> tuple[int, int, float]:
         card = self.card(hit.number)
         return hit.role, -int(card[PRIORITY] or 0), -float(card[POPULARITY] or 0)
@@ -135,15 +144,14 @@ class Matcher:
                 end = min(found[-1], found[0] + most) if most else found[-1]
                 yield from POSTING.iter_unpack(index.postings[found[0] * POSTING.size : end * POSTING.size])
 
-    def _is_shadowed(self, number: int) -> bool:
-        assert self.changes
-        if number >= self.changes.first_number:
+    def is_shadowed(self, number: int) -> bool:
+        if not self.changes or number >= self.changes.first_number:
             return False
         return self.changes.find(key_hash(ID_PREFIX + self.main.card(number)[ID]) & HASH_MASK) is not None
 
 
 def as_candidate(card: list[str], matched_by: str) -> Candidate:
-    identifier, label, description, popularity, source, _, _, classes, _ = card
+    identifier, label, description, popularity, source, _, _, classes, _, _ = card
     if source and not description:
         description = classes.replace("|", ", ") or label
     return Candidate(

@@ -1,5 +1,6 @@
 """The forms under which names are compared."""
 
+import re
 from unicodedata import combining, normalize
 
 _APOSTROPHES = "`´ʹʻʼʽ‘’‛′＇"
@@ -22,3 +23,8 @@ def without_accents(key: str) -> str:
     if key.isascii():
         return key
     return normalize("NFC", "".join(c for c in normalize("NFD", key) if not combining(c))).translate(_STROKED)
+
+
+def loose_words(name: str) -> list[str]:
+    """A name's words without accents, apostrophes or punctuation."""
+    return re.findall(r"[^\W_]+", without_accents(name_key(name)).replace("'", ""))

@@ -17,6 +17,7 @@ from embedstore.corpora.formats import READERS, detect_format
 from embedstore.documents import Document, as_document
 from kbindex.core.errors import InputError
 from kbindex.core.files import STDIN, PathLike, open_bytes, require_file
+from kbindex.core.progress import progress
 from kbindex.core.rejects import Rejects
 
 _SURVEY_SAMPLE = 300
@@ -139,3 +140,11 @@ def as_documents(corpus: CorpusLike) -> Iterable[Document]:
     if isinstance(corpus, str | OsPathLike):
         return Corpus(corpus)
     return corpus if isinstance(corpus, Corpus) else map(as_document, corpus)
+
+
+def with_progress(documents: Iterable[Document], description: str) -> Iterator[Document]:
+    survey = documents.survey(1) if isinstance(documents, Corpus) else None
+    with progress(description, survey and survey.chars, " chars") as bar:
+        for document in documents:
+            yield document
+            bar.update(len(document.text))

@@ -61,9 +61,3 @@ def model_folder(model: str, revision: str | None) -> Path:
 def _is_whole(folder: Path) -> bool:
     has_words = any((folder / name).exists() for name in ("tokenizer.json", "vocab.txt", "vocab.json"))
     return has_words and (folder / "config.json").exists() and any(folder.glob("*.safetensors"))
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("KBINDEX_CACHE") or user_cache_path("kbindex"))

@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from embedstore.models.hub import cache_folder, model_folder
+from embedstore.models.hub import model_folder
 from kbindex.core import tasks
 from kbindex.core.errors import KbindexError, ModelError
+from kbindex.core.files import cache_folder
 from kbindex.core.progress import notice
 from kbindex.core.publish import staged
 

@@ -23,3 +23,8 @@ class WorkerError(KbindexError):
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(f"{purpose} needs the '{extra}' extra. In the kbindex checkout, run: pip install '.[{extra}]'")
+
+
+def require_format(version: int, newest: int, what: object) -> None:
+    if version > newest:
+        raise StorageError(f"{what} has format {version}, and this kbindex reads up to {newest}. Upgrade kbindex.")

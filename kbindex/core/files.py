@@ -84,3 +84,10 @@ def is_unicode(text: str) -> bool:
 
 def folder_bytes(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def cache_folder() -> Path:
+    """Where converted models go, and what is derived from a read-only KB or store."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("KBINDEX_CACHE") or user_cache_path("kbindex"))

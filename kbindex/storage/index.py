@@ -68,7 +68,7 @@ class Index:
         return start, left_out, markers, internal, bisect_left(codes, code + INTERNAL + 1, internal, end)
 
     def card(self, number: int) -> list[str]:
-        """An entity's id, label, description, popularity, source, priority, kind, classes and translations."""
+        """An entity's id, label, description, popularity, source, priority, kind, classes, translations and same_as."""
         place = self._places[number - self.first_number]
         start = self._cards_at + (place >> LENGTH_BITS)
         return self._map[start : start + (place & 0xFFFFFF)].decode().split(FIELD_SEPARATOR)

@@ -38,13 +38,13 @@ def write_index(connection: Connection, generation: Generation, layer: str) -> N
     with generation.index(layer).open("wb") as opened:
         file = _Checksummed(opened)
         with showing_progress(connection, "Indexing names"):
-            postings = _write_postings(file, _batches(connection, _postings_sql(connection, generation, layer)), bits)
+            postings = _write_postings(file, batches_of(connection, _postings_sql(connection, generation, layer)), bits)
         with showing_progress(connection, "Indexing entities"):
-            cards = _write_cards(file, _batches(connection, _cards_sql(tables)), first, end)
+            cards = _write_cards(file, batches_of(connection, _cards_sql(tables)), first, end)
         file.write(index.FOOTER.pack(postings, first, end - first, bits, cards, file.crc))
 
 
-def _batches(connection: Connection, sql: str) -> Iterator[Any]:
+def batches_of(connection: Connection, sql: str) -> Iterator[Any]:
     return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
 
 
@@ -123,6 +123,7 @@ def _cards_sql(tables: str) -> str:
         "nullif(kind, 'entity')",
         "array_to_string(classes, '|')",
         "translations",
+        "same_as",
     ]
     separator = quoted(index.FIELD_SEPARATOR)
     card = f", {separator}, ".join(f"replace({field}, {separator}, ' ')" for field in fields)

@@ -1,5 +1,6 @@
 """Loading a spool into one layer's DuckDB file."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -67,6 +68,7 @@ def load_layer(connection: Connection, generation: Generation, layer: str, spool
         )
     connection.execute("DETACH draft")
     generation.manifest.layers[layer] = state.first_rows[-1]
+    generation.manifest.stamps[layer] = os.urandom(16).hex()
 
 
 def _entities_sql(connection: Connection, generation: Generation, layer: str) -> str:

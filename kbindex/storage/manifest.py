@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kbindex.core.errors import StorageError
+from kbindex.core.errors import StorageError, require_format
 from kbindex.options import BuildOptions
 from kbindex.records import PRESENT_KINDS
 
@@ -40,6 +40,7 @@ class Manifest(Struct):
     sources: list[Source] = []
     popularity: Source | None = None
     layers: dict[str, int] = {}  # each layer's name, and the first entity number after it
+    stamps: dict[str, str] = {}  # tell each layer from every other, for what is derived from it later
     kinds: dict[str, int] = {}
     names: int = 0
 
@@ -62,11 +63,7 @@ class Generation:
         number = current_number(root)
         try:
             content = (root / "generations" / str(number) / "manifest.json").read_bytes()
-            version = msgspec.json.decode(content, type=_Versioned).format
-            if version > FORMAT:
-                raise StorageError(
-                    f"The KB at {root} has format {version}, and this kbindex reads up to {FORMAT}. Upgrade kbindex."
-                )
+            require_format(msgspec.json.decode(content, type=_Versioned).format, FORMAT, f"The KB at {root}")
             return cls(root, msgspec.json.decode(content, type=Manifest))
         except (FileNotFoundError, msgspec.MsgspecError) as error:
             if current_number(root) != number:  # a writer has just replaced it
@@ -132,3 +129,6 @@ def next_generation(root: Path, manifest: Manifest) -> Iterator[Generation]:
     for old in new.folder.parent.iterdir():
         if old != new.folder:
             discard(old)
+    for derived in root.glob("derived/*"):
+        if not any(stamp in derived.name for stamp in manifest.stamps.values()):
+            discard(derived)

@@ -1,0 +1,167 @@
+"""Making a clustering, and letting later mentions join one."""
+
+import tempfile
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from cluster.clustering import Clustering, Summary, Texts, clusterings
+from cluster.graph import chinese_whispers, merged_edges
+from cluster.members import NAME, SERIAL, Members, gather
+from cluster.neighbours import Floats, Rows, nearest_mentions
+from cluster.phrases import DESCRIBERS
+from cluster.prototypes import Prototypes
+from cluster.settings import ClusterSettings
+from embedstore import Store
+from embedstore.store import unit_rows
+from embedstore.storefolder import Provenance
+from kbindex import KnowledgeBase
+from kbindex.core.artefacts import Arrays, as_json_array, save_artefact
+from kbindex.core.errors import InputError
+from kbindex.core.progress import notice
+from kbindex.core.publish import discard, require_disk, sole_writer
+from kbindex.matching import ID
+from kbindex.names import name_key
+
+_MOST_VOTERS = 50_000  # the most mentioned names
+_FEWEST_TO_CENTRE = 10  # names; the mean of fewer would cancel what they have to say
+
+
+def build(kb: KnowledgeBase, store: Store, name: str, settings: ClusterSettings, rebuild: bool) -> None:
+    shelf = clusterings(store)
+    shelf.require_writable(name)
+    with sole_writer(store.path, "store"):
+        for abandoned in store.path.glob(".anchors-*"):
+            discard(abandoned)
+        manifest = store.manifest
+        require_disk(store.path, 2 * manifest.encoder.dimensions * min(manifest.mentions, settings.max_mentions))
+        earlier = Clustering.open(None, store, name) if shelf.path(name).exists() and not rebuild else None
+        provenance = Provenance.now(kb, manifest)
+        with tempfile.TemporaryDirectory(dir=store.path, prefix=".anchors-", ignore_cleanup_errors=True) as scratch:
+            made = earlier and _join(earlier, kb, settings, provenance, Path(scratch))
+            summary, arrays = made or _make(kb, store, settings, provenance, Path(scratch))
+        with shelf.writing(name) as draft:
+            save_artefact(draft, summary, arrays)
+
+
+def _make(
+    kb: KnowledgeBase, store: Store, settings: ClusterSettings, provenance: Provenance, scratch: Path
+) -> tuple[Summary, Arrays]:
+    members = gather(kb, store, settings, scratch)
+    if not members.names:
+        raise InputError(
+            f"None of the {store.manifest.mentions:,} mentions in {store.path} is unambiguous in {kb.path}"
+            f"{' after vetting' if settings.anchors == 'vetted' else ''}, so there is nothing to cluster. Embed more "
+            "text, or use a KB that covers this corpus."
+        )
+    names = members.places[:, NAME].copy()
+    by_name = settings.nodes == "name" and settings.method != "none"
+    nodes = names if by_name else np.arange(len(names))
+    size = int(nodes.max()) + 1
+    if settings.method == "agglomerative":
+        from cluster.hierarchy import require_small
+
+        require_small(size)
+    centre = np.zeros(members.vectors.shape[1], np.float32)
+    if settings.centre and len(members.names) >= _FEWEST_TO_CENTRE:
+        centre = members.sums(np.zeros_like(names), 1)[0] / len(names)
+        members.recentre(centre)
+    edges, weights = np.empty((0, 2), np.int64), np.empty(0, np.float32)
+    if settings.method != "none":
+        found, scores = nearest_mentions(members.vectors, names, settings.k, not by_name, settings.seed)
+        edges, weights = merged_edges(nodes, found, scores, settings.min_similarity)
+    clusters = _numbered_by_size(_labels(members, nodes, edges, weights, settings))
+    texts = _texts(kb, members)
+    described: list[list[str]] = [[] for _ in range(int(clusters.max()) + 1)]
+    node_names = np.arange(size) if by_name else names
+    for cluster, name in zip(clusters.tolist(), node_names.tolist(), strict=True):
+        described[cluster].append(texts.descriptions[name])
+    texts.cluster_descriptions = DESCRIBERS[settings.describer](described)
+    arrays: Arrays = {"places": members.places, "member_clusters": clusters[nodes], "node_clusters": clusters}
+    arrays |= {"node_names": node_names, "edges": edges, "weights": weights, "texts": as_json_array(texts)}
+    arrays |= _prototypes(members, clusters[nodes], centre, settings).to_arrays()
+    counts = len(names), len(members.names), size, len(edges), len(described)
+    return Summary(settings, provenance, *counts, members.sampled_from, 0, store.manifest.documents_made), arrays
+
+
+def _labels(members: Members, nodes: Rows, edges: Rows, weights: Floats, settings: ClusterSettings) -> Rows:
+    size = int(nodes.max()) + 1
+    if settings.method == "agglomerative":
+        from cluster.hierarchy import agglomerate
+
+        return agglomerate(unit_rows(members.sums(nodes, size)), settings.linkage, settings.distance, settings.threshold)
+    return chinese_whispers(size, edges, weights, settings.weighting, settings.rounds, settings.seed)
+
+
+def _numbered_by_size(labels: Rows) -> Rows:
+    _, dense, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[dense]
+
+
+def _texts(kb: KnowledgeBase, members: Members) -> Texts:
+    ids = [kb.matcher.card(entity)[ID] for entity in members.entities]
+    return Texts(members.names, ids, list(map(kb.matcher.description, members.entities)), [])
+
+
+def _prototypes(members: Members, clusters: Rows, centre: Floats, settings: ClusterSettings) -> Prototypes:
+    names = members.places[:, NAME]
+    if settings.assign == "member" or settings.method == "none":
+        return Prototypes.build(members.vectors, clusters, names, centre)
+    if settings.describer != "vote":
+        count = int(clusters.max()) + 1
+        return Prototypes.build(members.sums(clusters, count), np.arange(count), np.full(count, -1), centre)
+    voters, groups, sizes = np.unique(clusters << 32 | names, return_inverse=True, return_counts=True)
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_VOTERS])
+    slots = np.full(len(voters), -1)
+    slots[kept] = np.arange(len(kept))
+    return Prototypes.build(members.sums(slots[groups], len(kept)), voters[kept] >> 32, voters[kept] & 0xFFFFFFFF, centre)
+
+
+def _join(
+    earlier: Clustering, kb: KnowledgeBase, settings: ClusterSettings, provenance: Provenance, scratch: Path
+) -> tuple[Summary, Arrays] | None:
+    """The same clusters, without the removed mentions and with the new ones. None where they must be made anew."""
+    old, store, texts = earlier.summary, earlier.store, earlier.texts
+    same_kb = (old.provenance.kb_id, old.provenance.kb_generation) == (provenance.kb_id, provenance.kb_generation)
+    if old.settings != settings or not same_kb:
+        notice("The settings or the KB have changed, so the clusters are made anew.")
+        return None
+    new = gather(kb, store, settings, scratch, old.next_serial)
+    serials = [np.unique(block.mentions.serials) for block in store.blocks.each(vectors=False, documents=False)]
+    staying = np.isin(earlier.arrays["places"][:, SERIAL], np.concatenate([[], *serials]))
+    if not staying.any():
+        return None
+    key = str if settings.anchors == "exact" else name_key
+    numbers = {key(name): number for number, name in enumerate(texts.names)}
+    added = _texts(kb, new)
+    for name, entity, description in zip(added.names, added.entities, added.descriptions, strict=True):
+        if numbers.setdefault(key(name), len(numbers)) == len(texts.names):
+            texts.names.append(name)
+            texts.entities.append(entity)
+            texts.descriptions.append(description)
+    places = new.places.copy()
+    places[:, NAME] = np.array([numbers[key(name)] for name in added.names], np.int64)[places[:, NAME]]
+    if settings.nodes == "name" and settings.method != "none":  # a name stays in one cluster
+        of_name = np.full(len(texts.names), -1)
+        of_name[earlier.member_names] = earlier.member_clusters
+        unplaced = np.unique(places[:, NAME][of_name[places[:, NAME]] < 0])
+        of_name[unplaced] = _nearest_clusters(earlier, new.sums(places[:, NAME], len(of_name))[unplaced])
+        clusters = of_name[places[:, NAME]]
+    else:
+        clusters = np.concatenate([np.empty(0, np.int64), *(_nearest_clusters(earlier, part) for _, part in new.chunks())])
+    arrays = earlier.arrays | {
+        "places": np.concatenate([earlier.arrays["places"][staying], places]),
+        "member_clusters": np.concatenate([earlier.member_clusters[staying], clusters]),
+        "texts": as_json_array(texts),
+    }
+    joined = old.joined + len(places)
+    if len(places):
+        notice(f"{len(places):,} new mentions joined the existing clusters. --rebuild makes the clusters anew.")
+    changes = {"mentions": len(arrays["places"]), "names": len(texts.names), "joined": joined, "provenance": provenance}
+    return msgspec.structs.replace(old, next_serial=store.manifest.documents_made, **changes), arrays
+
+
+def _nearest_clusters(clustering: Clustering, vectors: Floats) -> Rows:
+    prototypes = clustering.prototypes
+    return prototypes.clusters[prototypes.nearest(vectors, 1)[0][:, 0]] if len(vectors) else np.empty(0, np.int64)

@@ -1,0 +1,43 @@
+"""The choices that make a clustering."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from kbindex.core.errors import InputError
+
+THESIS = {"anchors": "exact", "centre": False, "describer": "llr"}
+
+
+class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    anchors: Literal["vetted", "plain", "exact"] = "vetted"
+    nodes: Literal["name", "mention"] = "name"
+    method: Literal["whispers", "agglomerative", "none"] = "whispers"
+    describer: Literal["vote", "typical", "llr", "tfidf", "kneser-ney"] = "vote"
+    assign: Literal["centroid", "member"] = "centroid"
+    centre: bool = True
+    k: int = 3
+    min_similarity: float | None = None
+    weighting: Literal["degree", "log", "none"] = "degree"
+    rounds: int = 3
+    linkage: Literal["average", "complete", "single", "ward"] = "average"
+    distance: Literal["cosine", "euclidean"] = "cosine"
+    threshold: float = 0.6
+    seed: int = 0
+    max_mentions: int = 3_000_000
+    sources: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, thesis: bool, given: dict[str, Any]) -> "ClusterSettings":
+        chosen = {name: value for name, value in given.items() if value is not None}
+        implied = {"distance": "euclidean"} if chosen.get("linkage") == "ward" else {}
+        try:
+            settings = msgspec.convert((THESIS if thesis else {}) | implied | chosen, cls)
+        except msgspec.ValidationError as error:
+            raise InputError(f"Bad clustering setting: {error}. See `kbindex cluster --help`.") from None
+        if settings.linkage == "ward" and settings.distance != "euclidean":
+            raise InputError("Ward's linkage is defined for the euclidean distance only. Leave --distance out.")
+        if not 1 <= settings.k <= 100 or min(settings.rounds, settings.max_mentions) < 1 or settings.seed < 0:
+            raise InputError("k is from 1 to 100, rounds and max_mentions are at least 1, and a seed is not negative.")
+        return settings
