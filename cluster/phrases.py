@@ -20,7 +20,7 @@ _TOKEN = re.compile(r"\w+(?:['’.-]\w+)*")
 
 
 def ngrams(description: str, longest: int) -> Iterator[Words]:
-    words = _TOKEN.findall(description.lower())
+    words = _TOKEN.findall(description)
     return (tuple(words[at : at + size]) for size in range(1, longest + 1) for at in range(len(words) - size + 1))
 
 

@@ -31,8 +31,8 @@ def catalogue_forms(key: str) -> Iterator[str]:
             yield form
 
 
-def near_spellings(key: str) -> Iterator[str]:
-    """Every key one slip away: a letter dropped, added, changed, or swapped with the next."""
+def near_spellings(key: str, thorough: bool = True) -> Iterator[str]:
+    """Keys one slip away: a letter dropped, doubled or swapped with the next, and if `thorough` added or changed."""
     if len(key) not in _SPELLING_LENGTHS:
         return
     letters = sorted({*ascii_lowercase, " ", "-", "'", *key})
@@ -40,7 +40,8 @@ def near_spellings(key: str) -> Iterator[str]:
         head, tail = key[:at], key[at:]
         yield head + tail[1:]
         yield head + tail[1:2] + tail[:1] + tail[2:]
-        for letter in letters:
+        yield head + tail[:1] + tail
+        for letter in letters if thorough else ():
             yield head + letter + tail
             yield head + letter + tail[1:]
 

@@ -1,0 +1,51 @@
+"""What `train` learns: a map from a mention in its document to the vector of the entity that it means."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from embedstore.store import unit_rows
+from kbindex.core.artefacts import Arrays
+
+Floats = NDArray[np.float32]
+_NEARBY = 10  # mentions on each side that stand for the document
+_CLUSTER_SHARPNESS = 10
+
+
+def inputs_of(vectors: NDArray[Any], centre: Floats) -> Floats:
+    """Each mention's centred vector, beside the mean of those around it."""
+    own = unit_rows(vectors) - centre
+    running = np.concatenate([np.zeros((1, own.shape[1]), np.float32), np.cumsum(own, axis=0)])
+    at = np.arange(len(own))
+    first, last = np.maximum(at - _NEARBY, 0), np.minimum(at + _NEARBY + 1, len(own))
+    return np.hstack([own, (running[last] - running[first]) / (last - first)[:, None].astype(np.float32)])
+
+
+@dataclass
+class ContextModel:
+    centre: Floats
+    mapping: Floats
+    entity_centre: Floats
+    centroids: Floats
+    centroid_kinds: Floats
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "ContextModel":
+        return cls(*(arrays[field.name] for field in fields(cls)))
+
+    def to_arrays(self) -> Arrays:
+        return dict(vars(self))
+
+    def centred(self, entity_vectors: Floats) -> Floats:
+        """An entity of which the KB says nothing stays at zero."""
+        moved = (entity_vectors - self.entity_centre) * entity_vectors.any(2, keepdims=True)
+        return unit_rows(moved.reshape(-1, moved.shape[2])).reshape(moved.shape)
+
+    def expected(self, vectors: NDArray[Any]) -> Floats:
+        """For each mention: its entity's expected vectors with and without the name, and the nearest clusters' kind."""
+        inputs = inputs_of(vectors, self.centre)
+        closeness = _CLUSTER_SHARPNESS * unit_rows(inputs[:, : len(self.centre)]) @ self.centroids.T
+        both = np.hstack([inputs @ self.mapping, np.exp(closeness) @ self.centroid_kinds])
+        return unit_rows(both.reshape(3 * len(inputs), -1)).reshape(len(inputs), 3, -1)
