@@ -5,16 +5,24 @@ import click
 from kbindex.core.commandline import LazyGroup, examples
 
 COMMANDS = {
+    "demo": "entitylink.commands.showing",
     "build": "kbindex.commands.writing",
     "update": "kbindex.commands.writing",
     "lookup": "kbindex.commands.asking",
     "ambiguity": "kbindex.commands.asking",
     "embed": "embedstore.commands",
+    "nearest": "embedstore.commands",
+    "remove": "embedstore.commands",
     "cluster": "cluster.commands",
     "describe": "cluster.commands",
     "report": "cluster.commands",
-    "nearest": "embedstore.commands",
-    "remove": "embedstore.commands",
+    "train": "entitylink.commands.linking",
+    "link": "entitylink.commands.linking",
+    "evaluate": "entitylink.commands.judging",
+    "serve": "entitylink.commands.showing",
+    "info": "entitylink.commands.keeping",
+    "verify": "entitylink.commands.keeping",
+    "export": "entitylink.commands.keeping",
 }
 
 

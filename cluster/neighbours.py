@@ -1,10 +1,11 @@
 """Each mention's nearest mentions, at a cost that frequent names do not blow up.
 
 A frequent name would fill its own HNSW lists. So the index holds only a few mentions of each name, in few dimensions,
-and shows which names lie near. Those names' other mentions are then searched by name, and all finds are scored in full.
+and shows which names lie near. Those names' other mentions are then searched by name, and finds lead on to their
+own finds. Everything is scored in full.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
@@ -22,12 +23,14 @@ Rows: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float32]
 
 SCALE = 32767
-_DIMENSIONS = 192
-_PER_NAME = 8
-_ASKED = 64
-_BUILD_EFFORT = 60
-_NAMES_SEARCHED = 8
+_DIMENSIONS = 144
+_PER_NAME = 16
+_ASKED = 32
+_BUILD_EFFORT = 40
 _LARGEST_SCAN = 4000  # a name with more mentions gets an index of its own
+_SPARE = 13  # more finds are kept than are wanted, since they lead to others
+_REFINEMENTS = 2
+_OFFERED = 200
 _CHUNK = 8192
 
 
@@ -43,9 +46,12 @@ def nearest_mentions(vectors: Packed, names: Rows, k: int, same_name: bool, seed
     """Each row's `k` nearest rows and their cosines, best first. -1 fills in where there are not enough."""
     search = _Search(vectors, names, k, same_name, np.random.default_rng(seed))
     with ThreadPoolExecutor(core_count()) as search.pool:
-        search.search_names(search.search_sample())
+        search.search_sample()
         search.repair()
-    return search.found, search.scores
+        for _ in range(_REFINEMENTS):
+            search.search_names()
+            search.refine()
+    return search.found[:, :k], search.scores[:, :k]
 
 
 class _Search:
@@ -53,29 +59,27 @@ class _Search:
 
     def __init__(self, vectors: Packed, names: Rows, k: int, same_name: bool, rng: np.random.Generator) -> None:
         self.vectors, self.names, self.k, self.same_name = vectors, names, k, same_name
-        self.found = np.full((len(names), k), -1, np.int64)
-        self.scores = np.full((len(names), k), -2, np.float32)
+        self.found = np.full((len(names), k + _SPARE), -1, np.int64)
+        self.scores = np.full((len(names), k + _SPARE), -2, np.float32)
         self.reduced = _reduced(vectors, rng)
         shuffled = rng.permutation(len(names))
         self.by_name = shuffled[np.argsort(names[shuffled], kind="stable")]
+        self.searched = np.full((len(names), _REFINEMENTS * (k + _SPARE) + 1), -1, np.int32)
         self.sizes = np.bincount(names)
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         self.sample = rng.permutation(self.by_name[np.arange(len(names)) - self.starts[names[self.by_name]] < _PER_NAME])
 
-    def search_sample(self) -> Rows:
-        """Score the sampled mentions near each row, and return the sampled-from names nearest to it."""
+    def search_sample(self) -> None:
         index = NearestIndex.build(self.reduced[self.sample], _BUILD_EFFORT)
-        wanted = np.full((len(self.names), _NAMES_SEARCHED + self.k), -1, np.int32)
         with progress("Finding neighbours", len(self.names), " mentions") as bar:
             for start in range(0, len(self.names), _CHUNK):
                 rows = self.by_name[start : start + _CHUNK]  # neighbours in this order share their cache lines
-                candidates = self.sample[index.search(self.reduced[rows], _ASKED + 4 * self.k, 0)[0]]
-                scores = self.offer(rows, candidates)
-                _nearest_names(rows, candidates, scores, self.names, self.sizes > _PER_NAME, self.same_name, wanted)
+                self.offer(rows, self.sample[index.search(self.reduced[rows], _ASKED + self.k, 0)[0]])
                 bar.update(len(rows))
-        return wanted  # type: ignore[return-value]
 
-    def search_names(self, wanted: Rows) -> None:
+    def search_names(self) -> None:
+        """Search the frequent names among each row's finds, each once."""
+        wanted = _unsearched_names(self.found, self.names, self.sizes > _PER_NAME, self.same_name, self.searched)
         order = np.argsort(wanted, axis=None, kind="stable")
         bounds = np.searchsorted(wanted.ravel()[order], np.arange(len(self.sizes) + 1))
         with progress("Searching near names", bounds[-1] - bounds[0], " mentions") as bar:
@@ -89,20 +93,28 @@ class _Search:
 
     def repair(self) -> None:
         """Rows that are still short are compared with every row."""
-        short = np.flatnonzero(self.found[:, -1] < 0)
+        short = np.flatnonzero(self.found[:, self.k - 1] < 0)
         for start in range(0, len(self.sample) if len(short) else 0, 64):
             candidates = self.sample[start : start + 64]
             self.offer(short, np.tile(candidates, (len(short), 1)))
 
-    def offer(self, rows: Rows, candidates: Rows) -> Floats:
-        scores = np.empty(candidates.shape, np.float32)
+    def refine(self) -> None:
+        """Offer each row its finds' few namesakes, those that found it, and whatever both have found."""
+        finders = _finders(self.found)
+        found = self.found.copy()  # so that the result does not depend on the threads' timing
 
-        def work(part: slice) -> None:
-            _offer(rows[part], candidates[part], scores[part], self.vectors, self.names, self.same_name, self.found, self.scores)
+        def work(start: int) -> None:
+            rows = self.by_name[start : start + _CHUNK]
+            self._score(rows, _second_hand(rows, found, finders, self.names, self.by_name, self.starts, self.same_name, _OFFERED))
 
-        parts: Iterable[slice] = [slice(at, at + 512) for at in range(0, len(rows), 512)]
-        list((self.pool.map if len(rows) > 512 else map)(work, parts))
-        return scores
+        list(self.pool.map(work, range(0, len(self.names), _CHUNK)))
+
+    def offer(self, rows: Rows, candidates: Rows) -> None:
+        parts = [slice(at, at + 512) for at in range(0, len(rows), 512)]
+        list((self.pool.map if len(parts) > 1 else map)(lambda part: self._score(rows[part], candidates[part]), parts))
+
+    def _score(self, rows: Rows, candidates: Rows) -> None:
+        _offer(rows, candidates, self.vectors, self.names, self.same_name, self.found, self.scores)
 
     def _searcher(self, members: Rows) -> Callable[[Floats], Rows]:
         targets, count = self.reduced[members], min(2 * self.k + 2, len(members))
@@ -140,34 +152,31 @@ def _insert(best: Rows, values: Floats, item: int, value: float) -> None:
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _offer(
-    rows: Rows, candidates: Rows, out: Floats, vectors: Packed, names: Rows, same_name: bool, found: Rows, scores: Floats
+    rows: Rows, candidates: Rows, vectors: Packed, names: Rows, same_name: bool, found: Rows, scores: Floats
 ) -> None:
     for at, row in enumerate(rows):
         own = vectors[row]
-        for slot, other in enumerate(candidates[at]):
-            out[at, slot] = -2
-            if other != row and (same_name or names[other] != names[row]):
+        for other in candidates[at]:
+            if other >= 0 and other != row and (same_name or names[other] != names[row]):
                 theirs, total = vectors[other], np.int32(0)
                 for axis in range(len(own)):
                     total = np.int32(total + np.int32(own[axis]) * np.int32(theirs[axis]))
-                out[at, slot] = total / SCALE**2
-                if out[at, slot] > scores[row, -1] and other not in found[row]:
-                    _insert(found[row], scores[row], other, out[at, slot])
+                cosine = total / SCALE**2
+                if cosine > scores[row, -1] and other not in found[row]:
+                    _insert(found[row], scores[row], other, cosine)
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _nearest_names(
-    rows: Rows, candidates: Rows, scores: Floats, names: Rows, sampled: NDArray[np.bool_], same_name: bool, wanted: Rows
-) -> None:
-    for at, row in enumerate(rows):
-        count = 0
-        if same_name and sampled[names[row]]:
-            wanted[row, 0], count = names[row], 1
-        for slot in np.argsort(-scores[at]):
-            name = names[candidates[at, slot]]
-            if count < wanted.shape[1] and name != names[row] and sampled[name] and name not in wanted[row]:
-                wanted[row, count] = name
+def _unsearched_names(found: Rows, names: Rows, frequent: NDArray[np.bool_], same_name: bool, searched: Rows) -> Rows:
+    wanted = np.full((len(found), found.shape[1] + 1), -1, np.int32)
+    for row in range(len(found)):
+        count = (searched[row] >= 0).sum()
+        for slot in range(-1 if same_name else 0, found.shape[1]):
+            other = row if slot < 0 else found[row, slot]
+            if other >= 0 and frequent[names[other]] and names[other] not in searched[row]:
+                wanted[row, slot] = searched[row, count] = names[other]
                 count += 1
+    return wanted
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
@@ -179,3 +188,40 @@ def _largest(products: Floats, penalties: Floats, count: int) -> Rows:
             if products[row, column] - penalties[column] > values[-1]:
                 _insert(best[row], values, column, products[row, column] - penalties[column])
     return best
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
+def _finders(found: Rows) -> Rows:
+    """For each row, the rows that rank it highest."""
+    finders, counts = np.full(found.shape, -1, np.int64), np.zeros(len(found), np.int64)
+    for rank in range(found.shape[1]):
+        for row, other in enumerate(found[:, rank]):
+            if other >= 0 and counts[other] < found.shape[1]:
+                finders[other, counts[other]] = row
+                counts[other] += 1
+    return finders
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _second_hand(rows: Rows, found: Rows, finders: Rows, names: Rows, by_name: Rows, starts: Rows, same_name: bool, most: int) -> Rows:
+    offered, offered_to = np.full((len(rows), most), -1, np.int64), np.full(len(found), -1, np.int32)
+    for at, row in enumerate(rows):
+        count = 0
+        for other in found[row]:
+            if other >= 0:
+                offered_to[other] = row
+        for via in found[row]:
+            namesakes = by_name[starts[names[via]] : starts[names[via] + 1]]
+            for other in namesakes[: _PER_NAME if via >= 0 and len(namesakes) <= _PER_NAME else 0]:
+                if count < most and offered_to[other] != row:
+                    offered_to[other], offered[at, count] = row, other
+                    count += 1
+        for turn in range(-1, 4 * found.shape[1]):
+            via = row if turn < 0 else (finders if turn & 2 else found)[row, turn >> 2]
+            for other in (finders if turn & 1 else found)[via]:
+                if via >= 0 and other >= 0 and count < most and offered_to[other] != row:
+                    offered_to[other] = row
+                    if same_name or names[other] != names[row]:
+                        offered[at, count] = other
+                        count += 1
+    return offered

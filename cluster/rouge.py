@@ -16,7 +16,7 @@ def _units(text: str) -> tuple[list[str], dict[str, Counter[tuple[str, ...]]]]:
     words = re.findall(r"[^\W_]+", text.lower())
     grams = {str(n): Counter(tuple(words[at : at + n]) for at in range(len(words) - n + 1)) for n in (1, 2, 3)}
     grams["S4"] = Counter((word, later) for at, word in enumerate(words) for later in words[at + 1 : at + _SKIP + 2])
-    grams["SU4"] = grams["S4"] + grams["1"]
+    grams["SU4"] = grams["S4"] + Counter((word,) for word in words[:-1])  # as ROUGE-1.5.5 counts them
     return words, grams
 
 

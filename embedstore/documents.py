@@ -39,6 +39,10 @@ class Document(Struct, omit_defaults=True):
     def spans(self) -> list[Span] | None:
         return None if self.mentions is None else [(mention.start, mention.end) for mention in self.mentions]
 
+    @property
+    def has_candidates(self) -> bool:
+        return any(mention.candidates is not None for mention in self.mentions or [])
+
     def problem(self) -> str | None:
         if len(self.text) > MAX_LINE_CHARS:
             return f"the text has {len(self.text):,} characters, and the limit is {MAX_LINE_CHARS:,}"

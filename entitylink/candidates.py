@@ -37,15 +37,15 @@ class Candidates(Struct):
 
 
 class CandidateFinder:
-    def __init__(self, profiles: Profiles, priors: Priors | None = None) -> None:
-        self._profiles, self._priors = profiles, priors
-        self._weights = Weights.default().rank
+    def __init__(self, profiles: Profiles, priors: Priors | None = None, weights: Weights | None = None) -> None:
+        self.profiles, self._priors = profiles, priors
+        self._weights = (weights or Weights.default()).rank
         self.find = lru_cache(_REMEMBERED)(self._find)
 
     def _find(self, name: str) -> Candidates:
         words = loose_words(name[:LONGEST_NAME])
         matches: dict[int, tuple[str, int]] = {}
-        hits = self._profiles.matcher.hits(name_key(name), most=_POSTINGS)
+        hits = self.profiles.matcher.hits(name_key(name), most=_POSTINGS)
         for hit in hits:
             if hit.role == BEARER:
                 matches[hit.number] = "label" if hit.matched_by == "label" else "alias", 0
@@ -56,7 +56,7 @@ class CandidateFinder:
                 adjectives.add(number)
         priors = self._priors.of(name) if self._priors else {}
         matches |= {number: ("prior", 0) for number in priors if number not in matches}
-        profiles = list(map(self._profiles.get, matches))
+        profiles = list(map(self.profiles.get, matches))
         rows = np.zeros((len(profiles), WIDTH), np.float32)
         is_marked = any(hit.role == MARKER for hit in hits)
         for row, profile, (match, extra_words) in zip(rows, profiles, matches.values(), strict=True):
@@ -65,6 +65,10 @@ class CandidateFinder:
             if profile.number in adjectives:
                 row[COLUMN["adjective"]], row[COLUMN["beside_exact"]] = 1, 0
             row[COLUMN["link_prior"]] = priors.get(profile.number, 0) ** 0.5
+        if rows[:, COLUMN["label"]].any():  # "Moscow" as a name of Russia, beside Moscow itself
+            starts = {word[:3] for word in words}
+            unlike = [starts.isdisjoint(word[:3] for word in profile.label_words) for profile in profiles]
+            rows[:, COLUMN["unlike_label"]] = rows[:, COLUMN["alias"]] * unlike
         self._level_newcomers(profiles, rows)
         best = np.argsort(-(rows @ self._weights), kind="stable")[:MOST_CANDIDATES].tolist()
         kinds = [match for match, _ in matches.values()]
@@ -72,7 +76,7 @@ class CandidateFinder:
 
     def _loose_matches(self, name: str, words: list[str], exact: bool) -> Iterator[tuple[int, str, int]]:
         """From the closest kind of match to the loosest, with how many words the matched name has besides."""
-        relations = self._profiles.relations
+        relations = self.profiles.relations
         found = relations.forms(words, _POSTINGS) if words else []
         may_abbreviate = name.isupper() or not exact
         for form in sorted(found, key=lambda form: (form.match not in (forms.WHOLE, forms.ADJECTIVE), form.words, -form.is_label)):
@@ -95,7 +99,7 @@ class CandidateFinder:
                 elif form.match == forms.FIRST_WORDS and match == "shortened":
                     yield form.entity, "first_words_of_alias", form.words - len(variant)
         if not exact and not found:
-            key, matcher = name_key(name), self._profiles.matcher
+            key, matcher = name_key(name), self.profiles.matcher
             slips = [key.replace(seen, meant) for seen, meant in _OCR_SLIPS if seen in key]
             for guess in slips + (list(near_spellings(key, thorough=False)) if len(key) > 5 else []):
                 yield from ((hit.number, "spelling", 0) for hit in bearers_of(matcher, guess, "spelling"))

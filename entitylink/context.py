@@ -29,7 +29,7 @@ class ContextModel:
     mapping: Floats
     entity_centre: Floats
     centroids: Floats
-    centroid_kinds: Floats
+    centroid_entities: Floats
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ContextModel":
@@ -39,13 +39,11 @@ class ContextModel:
         return dict(vars(self))
 
     def centred(self, entity_vectors: Floats) -> Floats:
-        """An entity of which the KB says nothing stays at zero."""
-        moved = (entity_vectors - self.entity_centre) * entity_vectors.any(2, keepdims=True)
-        return unit_rows(moved.reshape(-1, moved.shape[2])).reshape(moved.shape)
+        return unit_rows(entity_vectors - self.entity_centre)
 
     def expected(self, vectors: NDArray[Any]) -> Floats:
-        """For each mention: its entity's expected vectors with and without the name, and the nearest clusters' kind."""
+        """For each mention, three entity vectors: its own, its document's, and its nearest clusters'."""
         inputs = inputs_of(vectors, self.centre)
         closeness = _CLUSTER_SHARPNESS * unit_rows(inputs[:, : len(self.centre)]) @ self.centroids.T
-        both = np.hstack([inputs @ self.mapping, np.exp(closeness) @ self.centroid_kinds])
+        both = np.hstack([inputs @ self.mapping, np.exp(closeness) @ self.centroid_entities])
         return unit_rows(both.reshape(3 * len(inputs), -1)).reshape(len(inputs), 3, -1)

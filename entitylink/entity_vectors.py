@@ -21,10 +21,7 @@ _REMEMBERED = 60_000
 
 
 class EntityVectors:
-    """An entity's row is the vector of its text with its name, then that of its text without.
-
-    Vectors are kept under their text, so a newer KB reuses them, and entities point to their texts by layer.
-    """
+    """Vectors are kept under their text, so that a newer KB reuses them. Entities point to their texts."""
 
     def __init__(self, profiles: Profiles, spec: EncoderSpec, store_folder: Path) -> None:
         self._profiles, self.spec = profiles, spec
@@ -35,7 +32,6 @@ class EntityVectors:
         self._recent: dict[int, NDArray[np.float32]] = {}
 
     def of(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
-        """An array of entities by 2 by dimensions."""
         recent = self.load(profiles)
         return np.stack([recent[profile.number] for profile in profiles])
 
@@ -49,33 +45,28 @@ class EntityVectors:
 
         def read(transaction: Any) -> dict[int, bytes]:
             pointers = ((number, transaction.get(key, db=tables["texts"])) for number, key in keys.items())
-            return {
-                number: transaction.get(both[:16], db=tables["vectors"]) + transaction.get(both[16:], db=tables["vectors"])
-                for number, both in pointers
-                if both
-            }
+            return {number: transaction.get(text, db=tables["vectors"]) for number, text in pointers if text}
 
         found = self._environment.read(read) if missing else {}
         if len(found) < len(missing):
-            self._make({keys[number]: self._profiles.texts(profile) for number, profile in missing.items() if number not in found})
+            self._make({keys[number]: self._profiles.text(profile) for number, profile in missing.items() if number not in found})
             found = self._environment.read(read)
         if found:
             rows = unit_rows(np.frombuffer(b"".join(found.values()), np.int8).reshape(-1, self.spec.dimensions))
-            recent |= zip(found, map(np.copy, rows.reshape(len(found), 2, -1)), strict=True)
+            recent |= zip(found, map(np.copy, rows), strict=True)
         return recent
 
-    def _make(self, entities: dict[bytes, tuple[str, str]]) -> None:
+    def _make(self, entities: dict[bytes, str]) -> None:
         tables = self._environment.tables
-        keys = {text: digest(text) for texts in entities.values() for text in texts}
+        keys = {text: digest(text) for text in entities.values()}
         new = self._environment.read(lambda t: [text for text, key in keys.items() if t.get(key, db=tables["vectors"]) is None])
         vectors = load_encoder(self.spec, core_count()).encode_texts(new) if new else np.empty((0, 1), np.float32)
-        vectors[[not text for text in new]] = 0
         packed = np.rint(127 * vectors / np.maximum(abs(vectors).max(1, keepdims=True), 1e-9)).astype(np.int8)
 
         def write(transaction: Any) -> None:
             for text, vector in zip(new, packed, strict=True):
                 transaction.put(keys[text], vector.tobytes(), db=tables["vectors"])
-            for key, (named, nameless) in entities.items():
-                transaction.put(key, keys[named] + keys[nameless], db=tables["texts"])
+            for key, text in entities.items():
+                transaction.put(key, keys[text], db=tables["texts"])
 
         self._environment.write(write)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from cluster.phrases import content_words
+from embedstore.pipeline import Encoded
 from entitylink.candidates import CandidateFinder, Candidates
 from entitylink.context import ContextModel, Floats
 from entitylink.coreference import longer_forms
@@ -24,6 +25,7 @@ WINDOW = 60
 ROUNDS = 3
 _TEXT_MARGIN = 1500
 _INHERITED = 5
+_PASSAGES_AT_ONCE = 30
 Ints = NDArray[np.int64]
 
 
@@ -37,13 +39,20 @@ class Passage:
     vectors: NDArray[Any] | None = None
 
 
+def as_passage(encoded: Encoded) -> tuple[Passage, list[int]]:
+    """The document's mentions in reading order, and where each stood."""
+    order, names = sorted(range(len(encoded.spans)), key=encoded.spans.__getitem__), encoded.surfaces
+    vectors = encoded.vectors[order] if encoded.vectors.size else None
+    return Passage(encoded.document.text, [encoded.spans[at] for at in order], [names[at] for at in order], vectors), order
+
+
 @dataclass
 class Weighed:
     """One mention's candidates. Their beliefs leave a share for an entity that the KB lacks."""
 
     profiles: list[Profile]
     matches: list[str]
-    features: Floats
+    features: Floats | None
     beliefs: Floats
 
 
@@ -63,9 +72,13 @@ class Weigher:
     entity_vectors: EntityVectors | None = None
 
     def weigh(self, passages: Sequence[Passage]) -> Iterator[list[Weighed]]:
+        for start in range(0, len(passages), _PASSAGES_AT_ONCE):
+            yield from self._weigh_together(passages[start : start + _PASSAGES_AT_ONCE])
+
+    def _weigh_together(self, passages: Sequence[Passage]) -> Iterator[list[Weighed]]:
         found = [self._candidates(passage.names) for passage in passages]
         if self.context and self.entity_vectors:  # one large batch encodes faster than many small ones
-            self.entity_vectors.load([profile for own in found[:500] for each in own[:2000] for profile in each.profiles])
+            self.entity_vectors.load([profile for own in found for each in own[:WINDOW] for profile in each.profiles])
         for passage, own in zip(passages, found, strict=True):
             expected = self.context.expected(passage.vectors) if self.context and passage.vectors is not None and own else None
             bounds = np.linspace(0, len(own), -(-len(own) // WINDOW) + 1).astype(int).tolist()
@@ -93,16 +106,15 @@ class Weigher:
             profiles = list({p.number: p for own in found for p in own.profiles}.values())
             mentions = np.repeat(np.arange(len(found)), sizes)
             _add_words(features, found, text)
-            vectors = None
             if self.context and self.entity_vectors and expected is not None:
                 vectors = self.context.centred(self.entity_vectors.of(profiles))
-                _add_context(features, mentions, entities, vectors, expected, found)
-            beliefs = self._settle(features, mentions, entities, profiles, found, vectors)
+                _add_context(features, mentions, entities, vectors, expected)
+            beliefs = self._settle(features, mentions, entities, profiles, found)
         bounds = np.cumsum([0, *sizes]).tolist()
         return [Weighed(own.profiles, own.matches, features[a:b], beliefs[a:b]) for own, (a, b) in zip(found, pairwise(bounds), strict=True)]
 
     def _settle(
-        self, features: Floats, mentions: Ints, entities: Ints, profiles: list[Profile], found: Sequence[Candidates], vectors: Floats | None
+        self, features: Floats, mentions: Ints, entities: Ints, profiles: list[Profile], found: Sequence[Candidates]
     ) -> Floats:
         """Mean field: each candidate is compared with what the other names are believed to mean, a few times over."""
         beliefs = beliefs_of(features, self.weights, mentions, len(found))
@@ -111,22 +123,22 @@ class Weigher:
             return beliefs
         linked, shared, classes = _relations(profiles)
         held = np.zeros((len(found), len(profiles)), np.float32)
-        voices = others.sum(1, keepdims=True)
+        voices, open_minded = others.sum(1, keepdims=True) + 1, np.zeros_like(held)
+        rarity = np.array([(1 + profile.degree) ** -0.5 for profile in profiles], np.float32)
         for _ in range(ROUNDS):
             held[mentions, entities] = beliefs
-            support = others @ np.minimum(held @ linked, 1)
+            # Flattened beliefs let runners-up, such as the teams behind a list of countries, support each other.
+            flat = (beliefs + 1e-12) ** 0.25
+            open_minded[mentions, entities] = flat / np.bincount(mentions, flat)[mentions]
             columns = {
-                "linked": np.log1p(support),
-                "linked_share": support / (voices + 1),
-                "shared_links": np.sqrt(others @ (held @ shared) / (voices + 1)),
+                "linked": np.log1p(others @ open_minded @ linked),
+                "linked_to_rare": np.log1p(10 * (others @ held * rarity) @ linked),
+                "shared_links": np.sqrt(others @ open_minded @ shared / voices),
                 "same_class": beside @ held @ classes,
-                "like_neighbours": np.sqrt(beside @ held @ shared),
             }
-            if vectors is not None:
-                columns["topic"] = (others @ (held @ vectors[:, 0]) / (voices + 1)) @ vectors[:, 0].T
-                columns["kind_of_neighbours"] = (beside @ (held @ vectors[:, 1])) @ vectors[:, 1].T
             for name, values in columns.items():
                 features[:, COLUMN[name]] = values[mentions, entities]
+            features[:, COLUMN["person_linked"]] = features[:, COLUMN["person"]] * np.minimum(features[:, COLUMN["linked"]], 1)
             beliefs = beliefs_of(features, self.weights, mentions, len(found))
         return beliefs
 
@@ -173,11 +185,11 @@ def _add_words(features: Floats, found: Sequence[Candidates], text: str) -> None
 
 
 def _add_context(
-    features: Floats, mentions: Ints, entities: Ints, vectors: Floats, expected: Floats, found: Sequence[Candidates]
+    features: Floats, mentions: Ints, entities: Ints, vectors: Floats, expected: Floats
 ) -> None:
-    for name, wanted, part in (("context", 0, 0), ("kind", 1, 1), ("clusters", 2, 1)):
-        features[:, COLUMN[name]] = (expected[:, wanted] @ vectors[:, part].T)[mentions, entities]
-    features[:, COLUMN["person_kind"]] = features[:, COLUMN["kind"]] * features[:, COLUMN["person"]]
+    for at, name in enumerate(("context", "topic", "clusters")):
+        features[:, COLUMN[name]] = (expected[:, at] @ vectors.T)[mentions, entities]
+    features[:, COLUMN["person_topic"]] = features[:, COLUMN["topic"]] * features[:, COLUMN["person"]]
     features[:, COLUMN["trained"]] = 1
     features[:, COLUMN["trained_person"]] = features[:, COLUMN["person"]]
 

@@ -8,19 +8,18 @@ import numpy as np
 
 from cluster.clustering import Clustering
 from embedstore import Store
-from embedstore.pipeline import Encoded
 from embedstore.store import unit_rows
 from entitylink.context import ContextModel, Floats, inputs_of
 from entitylink.entity_vectors import EntityVectors
-from entitylink.evidence import Passage, Weigher
+from entitylink.evidence import Passage, Weigher, as_passage
 from entitylink.profiles import Profile, Profiles
 from kbindex.core.errors import InputError
 from kbindex.core.progress import notice, progress
 
 MOST_MENTIONS = 100_000
-ROUNDS = 3
+ROUNDS = 2
 _SURE = 0.5
-_RIDGE = 1.0
+_RIDGE = 4.0
 _MOST_CENTROIDS = 1000
 
 
@@ -30,15 +29,6 @@ class Example:
     mention: int
     entity: Profile
     weight: float
-
-
-def as_passage(encoded: Encoded) -> tuple[Passage, list[int]]:
-    """The document's mentions in reading order, and where each stood."""
-    order = sorted(range(len(encoded.spans)), key=encoded.spans.__getitem__)
-    names = encoded.surfaces
-    passage = Passage(encoded.document.text, [encoded.spans[at] for at in order], [names[at] for at in order])
-    passage.vectors = encoded.vectors[order] if encoded.vectors.size else None
-    return passage, order
 
 
 def sampled_passages(store: Store, most: int, seed: int) -> list[Passage]:
@@ -81,9 +71,13 @@ def _fit(passages: Sequence[Passage], examples: list[Example], centre: Floats, v
     distinct = {example.entity.number: example.entity for example in examples}
     slots = {number: at for at, number in enumerate(distinct)}
     raw = vectors.of(list(distinct.values()))
-    width = raw.shape[2]
+    width = raw.shape[1]
     model = ContextModel(centre, np.empty(0, np.float32), raw.sum(0) / (len(raw) + 1), np.empty((0, len(centre)), np.float32), np.empty((0, width), np.float32))
-    targets = model.centred(raw).reshape(len(raw), -1)
+    targets = model.centred(raw)
+    topics = np.zeros((len(passages), width), np.float32)  # the mean of each document's entities, the surest foremost
+    for example in examples:
+        topics[example.passage] += example.weight**4 * targets[slots[example.entity.number]]
+    topics = unit_rows(topics)
     uses = Counter(example.entity.number for example in examples)
     gram, cross = np.zeros((2 * len(centre),) * 2), np.zeros((2 * len(centre), 2 * width))
     for start in range(0, len(examples), 8192):
@@ -91,15 +85,15 @@ def _fit(passages: Sequence[Passage], examples: list[Example], centre: Floats, v
         inputs = {number: inputs_of(passages[number].vectors, centre) for number in {e.passage for e in part}}  # type: ignore[arg-type]
         rows = np.stack([inputs[e.passage][e.mention] for e in part])
         # An entity that is mentioned often must not drown the others.
-        weighted = rows * np.array([e.weight / uses[e.entity.number] ** 0.5 for e in part], np.float32)[:, None]
+        weighted = rows * np.array([e.weight / uses[e.entity.number] ** 0.75 for e in part], np.float32)[:, None]
         gram += weighted.T @ rows
-        cross += weighted.T @ targets[[slots[e.entity.number] for e in part]]
+        cross += weighted.T @ np.hstack([targets[[slots[e.entity.number] for e in part]], topics[[e.passage for e in part]]])
     model.mapping = np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), cross).astype(np.float32)
     return model
 
 
 def _add_clusters(model: ContextModel, clustering: Clustering, vectors: EntityVectors, profiles: Profiles) -> None:
-    """The largest clusters' centroids, each with the mean kind of its members' entities."""
+    """The largest clusters' centroids, each with the mean vector of its members' entities."""
     kept = np.flatnonzero(clustering.member_clusters < _MOST_CENTROIDS)
     kept = kept[:: len(kept) // MOST_MENTIONS + 1]
     members = {(serial, start): (cluster, name) for (_, serial, start, _, name), cluster in zip(clustering.arrays["places"][kept].tolist(), clustering.member_clusters[kept].tolist(), strict=True)}
@@ -109,7 +103,7 @@ def _add_clusters(model: ContextModel, clustering: Clustering, vectors: EntityVe
         np.add.at(centroids, [cluster for _, cluster in found], unit_rows(batch.vectors[[row for row, _ in found]]) - model.centre)
     named = [(cluster, profiles.matcher.number_of(clustering.texts.entities[name])) for cluster, name in sorted(set(members.values()))]
     known = [(cluster, profiles.get(number)) for cluster, number in named if number is not None]
-    kinds = np.zeros((len(centroids), model.entity_centre.shape[1]), np.float32)
+    kinds = np.zeros((len(centroids), len(model.entity_centre)), np.float32)
     if known:
-        np.add.at(kinds, [cluster for cluster, _ in known], model.centred(vectors.of([profile for _, profile in known]))[:, 1])
-    model.centroids, model.centroid_kinds = unit_rows(centroids), unit_rows(kinds)
+        np.add.at(kinds, [cluster for cluster, _ in known], model.centred(vectors.of([profile for _, profile in known])))
+    model.centroids, model.centroid_entities = unit_rows(centroids), unit_rows(kinds)

@@ -9,7 +9,7 @@ from pathlib import Path
 from kbindex.entity import Entity
 from kbindex.matching import ID, KIND, Hit, Matcher
 from kbindex.names import name_key
-from kbindex.records import ANY_LANGUAGE
+from kbindex.records import ANY_LANGUAGE, WIKIDATA
 from kbindex.storage.database import (
     Connection,
     create_views,
@@ -30,6 +30,7 @@ class Queries:
     def __init__(self, generation: Generation, matcher: Matcher) -> None:
         self.generation, self._matcher = generation, matcher
         self._subclasses: dict[tuple[str, ...], frozenset[str]] = {}
+        self._own_types: list[str] | None = None
         self._connection = new_connection(Path(tempfile.gettempdir(), f"kbindex-{os.urandom(8).hex()}"))
         with explained_failures(generation.root):
             create_views(self._connection, generation)
@@ -59,6 +60,28 @@ class Queries:
                 self._subclasses.clear()
             self._subclasses[classes] = found
         return found
+
+    def holders(self, facts: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
+        """The ids of the entities that have each property and lower-case value. It scans the table once."""
+        found: dict[tuple[str, str], list[str]] = {}
+        if facts:
+            with self.cursor() as cursor:
+                rows = cursor.execute(f"""
+                    SELECT fact ->> 'property', lower(fact ->> 'value') AS value, id
+                    FROM (SELECT id, unnest(facts::JSON[]) AS fact FROM entities WHERE facts IS NOT NULL)
+                    WHERE value IN (SELECT unnest({quoted_list(value for _, value in facts)})) ORDER BY id
+                """).fetchall()
+            for name, value, identifier in rows:
+                found.setdefault((name, value), []).append(identifier)
+        return found
+
+    def own_types(self) -> list[str]:
+        """The types that the user's tables use."""
+        if self._own_types is None:
+            with self.cursor() as cursor:
+                query = f"SELECT DISTINCT unnest(classes) FROM entities WHERE source != '{WIKIDATA}' ORDER BY 1 LIMIT 10000"
+                self._own_types = [name for (name,) in cursor.execute(query).fetchall()]
+        return self._own_types
 
     def prefix_hits(self, prefix: str, languages: Collection[str]) -> list[Hit]:
         key = name_key(prefix).encode("utf-8", "replace").decode()

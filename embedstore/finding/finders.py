@@ -21,7 +21,7 @@ _HANDLE = re.compile(r"(?<![\w@/.])@(\w*[^\W\d]\w*)")
 _HASHTAG = re.compile(r"(?<![\w#&/])#(?=[^\W\d])")
 _URL = re.compile(r"https?://\S+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
+NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
 _loading = threading.Lock()
 
 
@@ -57,7 +57,7 @@ class SpacyFinder:
         with self._lock:
             parsed = iter(list(self._nlp.pipe(sentence for sentences in documents for sentence in sentences)))
         return [
-            [[(e.start_char, e.end_char) for e in next(parsed).ents if e.label_ not in _NOT_NAMES] for _ in sentences]
+            [[(e.start_char, e.end_char) for e in next(parsed).ents if e.label_ not in NOT_NAMES] for _ in sentences]
             for sentences in documents
         ]
 

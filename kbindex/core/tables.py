@@ -38,10 +38,12 @@ class Table:
             return [renames.get(key, key) for key in keys]
 
         splits = [
-            max(((next(csv.reader([line], delimiter=d), []), d) for d in DELIMITERS), key=lambda split: len(split[0]))
+            max(((next(csv.reader([line.strip("\r\n")], delimiter=d, skipinitialspace=True), []), d) for d in DELIMITERS), key=lambda split: len(split[0]))
             for line in head
         ]
         found = next((i for i, (cells, _) in enumerate(splits) if wanted <= set(columns_of(cells))), None)
+        if splits and not wanted:  # any header will do, below a title
+            found = max(range(len(splits[:5])), key=lambda at: min(2, sum(map(bool, splits[at][0]))))
         if found is None:
             widest = max((cells for cells, _ in splits[:5]), key=len, default=[])
             present = ", ".join(repr(cell[:40]) for cell in widest[:30]) or "none"

@@ -1,0 +1,1 @@
+"""The commands that link, and those that span packages."""

@@ -1,0 +1,188 @@
+"""Linker: the package's public face."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import UNSET
+
+from cluster.clustering import DEFAULT_NAME, clusterings
+from cluster.describing import Describer
+from embedstore import Store
+from embedstore.annotated import Annotated
+from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
+from embedstore.documents import Document, Span, as_document
+from embedstore.pipeline import Encoded, Pipeline
+from entitylink.evidence import Weighed
+from entitylink.features import contributions
+from entitylink.overrides import Overrides
+from entitylink.rankers import LABEL_FREE, SUPERVISED_MODELS, LabelFreeRanker, Ranker, Trained, rankers, train_label_free
+from entitylink.results import LinkedMention, RankedCandidate
+from kbindex import Candidate, KnowledgeBase
+from kbindex.core.errors import InputError
+from kbindex.core.files import PathLike
+from kbindex.matching import as_candidate
+from kbindex.names import name_key
+
+Linked = Annotated[LinkedMention]
+LISTED_CANDIDATES = 5
+
+
+class Linker:
+    def __init__(
+        self,
+        kb: KnowledgeBase | None,
+        store: Store | None,
+        ranker: Ranker,
+        pipeline: Pipeline,
+        describer: Describer | None,
+        overrides: Overrides,
+    ) -> None:
+        self.kb, self.store, self.ranker = kb, store, ranker
+        self.pipeline, self.describer, self.overrides = pipeline, describer, overrides
+
+    @classmethod
+    def open(
+        cls,
+        kb: KnowledgeBase | None,
+        store: Store | PathLike | None = None,
+        *,
+        model: str | None = None,
+        finder: str | None = None,
+        overrides: PathLike | None = None,
+        threshold: float | None = None,
+    ) -> "Linker":
+        """The store's label-free model if it has one, or else the evidence that needs no training."""
+        _require_known(model)
+        opened = None if store is None else Store.of(store)
+        ranker: Ranker
+        if model in SUPERVISED_MODELS:
+            from entitylink.supervised.ranker import open_supervised
+
+            ranker = open_supervised(kb, opened, model)
+        else:
+            is_trained = opened is not None and (model is not None or rankers(opened).path(LABEL_FREE).exists())
+            ranker = LabelFreeRanker.open(kb, opened if is_trained else None)
+        if threshold is not None:
+            ranker.threshold = threshold
+        has_clusters = kb and opened and clusterings(opened).path(DEFAULT_NAME).exists()
+        describer = Describer.open(kb, opened) if opened and has_clusters else None
+        pipeline = opened.pipeline(kb, finder) if opened else Pipeline(None, finder, Pipeline.kb_reference(kb))
+        if not (ranker.needs_vectors or describer):
+            pipeline = msgspec.structs.replace(pipeline, encoder=None)
+        if overrides and kb is None:
+            raise InputError("Overrides name a KB's entities. Give the KB with --kb.")
+        return cls(kb, opened, ranker, pipeline, describer, Overrides.read(overrides, kb) if overrides and kb else Overrides())
+
+    @staticmethod
+    def train(
+        kb: KnowledgeBase | None,
+        store: Store | PathLike,
+        *,
+        model: str | None = None,
+        labelled: Iterable[Document] | None = None,
+        validate: Iterable[Document] | None = None,
+        priors: PathLike | None = None,
+        entity_encoder: str | None = None,
+        max_mentions: int | None = None,
+        seed: int = 0,
+        **supervised: Any,
+    ) -> Trained:
+        """Fit the label-free model to a store, or a supervised `model` to `Corpus(..., labels=True)`.
+
+        Supervised models also take epochs, word_vectors, page_text, encoder and randomise.
+        """
+        _require_known(model)
+        if model in SUPERVISED_MODELS or (model is None and labelled is not None):
+            from entitylink.supervised.ranker import train_supervised
+
+            return train_supervised(kb, store, model or "supervised", labelled, validate, entity_encoder, seed, **supervised)
+        if labelled is not None or validate is not None or any(supervised.values()):
+            raise InputError("The label-free model reads no labels. Choose a supervised one with --model and --labelled.")
+        if kb is None:
+            raise InputError("Training without labels needs a KB. Give one with --kb.")
+        return train_label_free(kb, Store.of(store), priors, entity_encoder, max_mentions, seed)
+
+    @property
+    def is_trained(self) -> bool:
+        return self.ranker.needs_vectors or not isinstance(self.ranker, LabelFreeRanker)
+
+    def find_mentions(self, text: str) -> list[Span]:
+        return self.pipeline.spans([as_document(text)])[0]
+
+    def candidates(self, name: str) -> list[Candidate]:
+        """What a name may mean, by exact and loose matches, before any context is weighed."""
+        weigher = getattr(self.ranker, "weigher", None)
+        if weigher is None or self.kb is None:
+            raise InputError("Finding candidates needs a KB.")
+        found, matcher = weigher.finder.find(name), self.kb.relations.matcher
+        return [as_candidate(matcher.card(p.number), match) for p, match in zip(found.profiles, found.matches, strict=True)]
+
+    def link(self, text: str | Document, spans: Iterable[Span] | None = None, *, explain: bool = False) -> Linked:
+        """Link a text's mentions. Given `spans`, only the ranking runs."""
+        return self.annotate(self.pipeline.encode([as_document(text, spans)]), explain)[0]
+
+    def link_corpus(self, corpus: CorpusLike, *, explain: bool = False) -> Iterator[Linked]:
+        for batch in self.encoded_batches(with_progress(as_documents(corpus), "Linking")):
+            yield from self.annotate(batch, explain)
+
+    def link_stored(self, output: PathLike, *, explain: bool = False) -> int:
+        """Append to a JSON Lines file the store's documents that it lacks, from their stored vectors."""
+        from entitylink.stored import link_stored
+
+        return link_stored(self, output, explain)
+
+    def encoded_batches(self, documents: Iterable[Document]) -> Iterator[list[Encoded]]:
+        """A group's rows need not be adjacent, so from the first grouped row on, all make one batch."""
+        batches = self.pipeline.stream(documents)
+        for batch in batches:
+            grouped = any(encoded.document.group is not None for encoded in batch)
+            yield [*batch, *chain.from_iterable(batches)] if grouped else batch
+
+    def annotate(self, batch: Sequence[Encoded], explain: bool = False) -> list[Linked]:
+        documents = []
+        for encoded, weighed in zip(batch, self.ranker.rank(batch), strict=True):
+            text, identifier = encoded.document.text, encoded.document.id
+            mentions = [
+                self._decide(span, text[span[0] : span[1]], name, own, explain)
+                for span, name, own in zip(encoded.spans, encoded.surfaces, weighed, strict=True)
+            ]
+            unlinked = [at for at, mention in enumerate(mentions) if mention.entity is None]
+            if self.describer and unlinked:
+                for at, (descriptions, _) in zip(unlinked, self.describer.describe_vectors(encoded.vectors[unlinked]), strict=True):
+                    mentions[at].description = descriptions[0] if descriptions else None
+            documents.append(Annotated(id=UNSET if identifier is None else identifier, text=text, mentions=mentions))
+        return documents
+
+    def _decide(self, span: Span, text: str, name: str, weighed: Weighed, explain: bool) -> LinkedMention:
+        key = name_key(name)
+        barred = self.overrides.never.get(key, ())
+        allowed = (at for at in np.argsort(-weighed.beliefs, kind="stable").tolist() if weighed.profiles[at].id not in barred)
+        listed = [self._candidate(weighed, at, explain) for at in islice(allowed, LISTED_CANDIDATES)]
+        if key in self.overrides.always:
+            found = self.kb.by_id(chosen) if self.kb and (chosen := self.overrides.always[key]) else None
+            if found is None:
+                return LinkedMention(*span, text, None, None, 1.0, None, listed)
+            forced = RankedCandidate(found.id, found.label, found.description, "override", 1.0)
+            listed = [forced, *(candidate for candidate in listed if candidate.id != found.id)]
+        elif barred:  # the others share what the barred ones had
+            left = 1 - sum(float(b) for p, b in zip(weighed.profiles, weighed.beliefs, strict=True) if p.id in barred)
+            for candidate in listed:
+                candidate.confidence = round(min(1, candidate.confidence / max(left, 1e-6)), 4)
+        if listed and listed[0].confidence >= (0 if listed[0].matched_by == "given" else self.ranker.threshold):
+            best = listed[0]
+            return LinkedMention(*span, text, best.id, best.label, best.confidence, best.description, listed)
+        return LinkedMention(*span, text, None, None, round(max(0, 1 - sum(c.confidence for c in listed)), 4), None, listed)
+
+    def _candidate(self, weighed: Weighed, at: int, explain: bool) -> RankedCandidate:
+        profile = weighed.profiles[at]
+        description = self.kb.relations.matcher.description(profile.number) if self.kb and profile.number >= 0 else profile.label
+        evidence = contributions(weighed.features[at]) if explain and weighed.features is not None else UNSET
+        return RankedCandidate(profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence)
+
+
+def _require_known(model: str | None) -> None:
+    if model not in (None, LABEL_FREE, *SUPERVISED_MODELS):
+        raise InputError(f"There is no model {model!r}. Choose one of {LABEL_FREE}, {', '.join(SUPERVISED_MODELS)}.")

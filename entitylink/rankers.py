@@ -1,0 +1,144 @@
+"""Rankers: the interface that they share, the label-free one, and how a store keeps them."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from embedstore import Store
+from embedstore.models.encoders import EncoderSpec
+from embedstore.pipeline import Encoded
+from embedstore.storefolder import Provenance, Shelf
+from entitylink.candidates import CandidateFinder
+from entitylink.context import ContextModel
+from entitylink.entity_vectors import DEFAULT_ENTITY_ENCODER, EntityVectors
+from entitylink.evidence import Weighed, Weigher, as_passage
+from entitylink.features import Weights
+from entitylink.priors import Priors, count_priors
+from entitylink.profiles import Profiles, given_profile
+from kbindex import KnowledgeBase
+from kbindex.core.artefacts import Arrays, load_artefact, save_artefact
+from kbindex.core.errors import InputError, StorageError
+from kbindex.core.files import PathLike, require_file
+
+LABEL_FREE = "label-free"
+SUPERVISED_MODELS = ("prior", "local", "sgl-rel", "sgl-norm", "mul-rel", "supervised")
+
+
+class Ranker(Protocol):
+    needs_vectors: bool
+    threshold: float
+
+    def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
+        """Each document's mentions, in the order of its spans."""
+        ...
+
+
+class Trained(Struct):
+    """How a ranker was made. `accuracy` is on the validation files, in percent."""
+
+    model: str
+    provenance: Provenance
+    entity_encoder: EncoderSpec | None
+    examples: int
+    seed: int
+    accuracy: float | None = None
+    word_vectors: EncoderSpec | None = None
+
+
+def rankers(store: Store) -> Shelf:
+    return Shelf(store.path, "rankers", ".safetensors")
+
+
+def load_trained(kb: KnowledgeBase | None, store: Store, model: str) -> tuple[Trained, Arrays]:
+    path = rankers(store).path(model)
+    if not path.exists():
+        options = "" if model == LABEL_FREE else f" --model {model} --labelled FILE --validate FILE"
+        raise StorageError(f"{store.path} has no trained model {model!r}. Run: kbindex train --store {store.path}{options}")
+    trained, arrays = load_artefact(path, Trained)
+    if kb:
+        trained.provenance.require_related(kb, f"The model {model!r} in {store.path}", "run `kbindex train` again")
+    return trained, arrays
+
+
+def summaries(kb: KnowledgeBase | None, store: Store) -> dict[str, dict[str, Any]]:
+    shelf, found = rankers(store), {}
+    for name in shelf.names():
+        trained, _ = load_artefact(shelf.path(name), Trained, with_arrays=False)
+        found[name] = {"stale": trained.provenance.is_stale(kb, store.manifest), **msgspec.to_builtins(trained)}
+    return found
+
+
+class LabelFreeRanker:
+    """A mention that brings its own candidates has no KB behind it, so its priors decide."""
+
+    threshold = 0.15
+
+    def __init__(self, weigher: Weigher | None) -> None:
+        self.weigher = weigher
+        self.profiles = weigher.finder.profiles if weigher else None
+        self.needs_vectors = bool(weigher and weigher.context)
+
+    @classmethod
+    def open(cls, kb: KnowledgeBase | None, store: Store | None = None) -> "LabelFreeRanker":
+        """Without a store, it has the evidence that needs no training."""
+        if kb is None:
+            return cls(None)
+        profiles = Profiles(kb)
+        if store is None:
+            return cls(Weigher(CandidateFinder(profiles), Weights.default()))
+        trained, arrays = load_trained(kb, store, LABEL_FREE)
+        assert trained.entity_encoder
+        finder = CandidateFinder(profiles, Priors(arrays, profiles.relations) if "prior_names" in arrays else None)
+        vectors = EntityVectors(profiles, trained.entity_encoder, store.path)
+        return cls(Weigher(finder, Weights.default(), ContextModel.from_arrays(arrays), vectors))
+
+    def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
+        passages = [as_passage(encoded) for encoded in documents if not encoded.document.has_candidates]
+        if passages and self.weigher is None:
+            raise InputError("These documents carry no candidates, so linking them needs a KB. Give one with --kb.")
+        weighed = iter(self.weigher.weigh([passage for passage, _ in passages]) if self.weigher else ())
+        in_order = ([own[at] for at in np.argsort(order).tolist()] for own, (_, order) in zip(weighed, passages, strict=True))
+        return [_by_prior(encoded) if encoded.document.has_candidates else next(in_order) for encoded in documents]
+
+
+def _by_prior(encoded: Encoded) -> list[Weighed]:
+    weighed = []
+    for mention in encoded.document.mentions or []:
+        given = mention.candidates or []
+        priors = np.array([candidate.prior for candidate in given], np.float32) + 1e-4
+        weighed.append(Weighed([given_profile(c.id, c.title) for c in given], ["given"] * len(given), None, priors / (priors.sum() or 1)))
+    return weighed
+
+
+def train_label_free(
+    kb: KnowledgeBase, store: Store, priors: PathLike | None, entity_encoder: str | None, max_mentions: int | None, seed: int
+) -> Trained:
+    from cluster.clustering import DEFAULT_NAME, Clustering, clusterings
+    from entitylink.training import MOST_MENTIONS, fit_context, sampled_passages
+
+    shelf = rankers(store)
+    shelf.require_writable(LABEL_FREE)
+    if priors:
+        require_file(priors)
+    spec = EncoderSpec.resolve(entity_encoder or DEFAULT_ENTITY_ENCODER)
+    provenance, profiles, arrays = Provenance.now(kb, store.manifest), Profiles(kb), Arrays()
+    if priors:
+        with tempfile.TemporaryDirectory(dir=store.path, prefix=".priors-") as scratch:
+            arrays = count_priors(kb, priors, Path(scratch))
+    try:
+        has_clusters = clusterings(store).path(DEFAULT_NAME).exists()
+        clustering: Clustering | None = Clustering.open(kb, store) if has_clusters else Clustering.build(kb, store)
+    except InputError:  # no anchors; the links between entities may still settle some mentions
+        clustering = None
+    weigher = Weigher(CandidateFinder(profiles, Priors(arrays, profiles.relations) if priors else None), Weights.default())
+    passages = sampled_passages(store, max_mentions or MOST_MENTIONS, seed)
+    context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path), profiles, clustering)
+    trained = Trained(LABEL_FREE, provenance, spec, examples, seed)
+    with shelf.writing(LABEL_FREE) as draft:
+        save_artefact(draft, trained, arrays | context.to_arrays())
+    return trained

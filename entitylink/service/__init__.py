@@ -1,0 +1,1 @@
+"""The HTTP service: a page, an API, reconciliation for OpenRefine, and NIF for GERBIL."""

@@ -1,0 +1,120 @@
+"""The routes for lookups, descriptions, links, tables and NIF."""
+
+import io
+from typing import Annotated
+
+import msgspec
+from fastapi import FastAPI, Query, Request, Response
+from msgspec import Meta, Struct
+
+from cluster.describing import DescribedMention
+from embedstore import annotated
+from embedstore.corpora.nif import nif_entries, parse_turtle
+from embedstore.documents import Document, as_document
+from entitylink.results import LinkedMention
+from entitylink.service import sheets
+from entitylink.service.engine import Engine, Job
+from entitylink.service.guard import Refusal
+from entitylink.service.wire import Schemas, answer, decode
+from kbindex import Candidate, Lookup
+from kbindex.core.output import write_csv
+from kbindex.name_lists import with_ids
+
+MOST_NAMES, MOST_CANDIDATES, LONGEST_NAME = 10_000, 100, 1000
+LONGEST_TEXT, MOST_MENTIONS = 1_000_000, 20_000
+_LARGEST_NIF = 2_000_000
+
+
+class Names(Struct, forbid_unknown_fields=True):
+    names: Annotated[list[Annotated[str, Meta(max_length=LONGEST_NAME)]], Meta(max_length=MOST_NAMES)]
+    exact: bool = False
+    limit: Annotated[int, Meta(ge=1, le=MOST_CANDIDATES)] = 10
+    lang: Annotated[list[str], Meta(max_length=20)] = []
+    classes: Annotated[list[str], Meta(max_length=20)] = []
+
+
+class Span(Struct):
+    start: int
+    end: int
+
+
+class Text(Struct):
+    text: Annotated[str, Meta(max_length=LONGEST_TEXT)]
+    id: str | int | None = None
+    mentions: Annotated[list[Span], Meta(max_length=MOST_MENTIONS)] | None = None
+    explain: bool = False
+
+
+def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
+    name_query = Query(max_length=LONGEST_NAME)
+
+    @app.get("/lookup", **schemas.route(Lookup))
+    async def lookup(
+        name: Annotated[str, name_query], limit: Annotated[int, Query(ge=1, le=MOST_CANDIDATES)] = 10, exact: bool = False
+    ) -> Response:
+        """A name's status and its candidates, best first."""
+        kb = engine.kb
+        return answer(await engine.aside(lambda: kb.lookup(name, exact=True, limit=limit)) if exact else kb.lookup(name, limit=limit))
+
+    @app.post("/lookup", **schemas.route(list[Lookup], Names))
+    async def lookup_many(request: Request) -> Response:
+        """Many names at once, in order."""
+        options, kb = msgspec.structs.asdict(decode(await request.body(), Names)), engine.kb
+        return await engine.aside(lambda: answer(kb.lookup_many(**options)))
+
+    @app.get("/suggest", **schemas.route(list[Candidate]))
+    async def suggest(name: Annotated[str, name_query]) -> Response:
+        """What an unknown name may mean: by accents, catalogue form or near spelling, or else as a prefix."""
+        kb = engine.kb
+        return answer(await engine.aside(lambda: kb.suggest(name) or kb.search(name)))
+
+    async def annotate(request: Request, job: Job) -> Response:
+        given = decode(await request.body(), Text)
+        spans = None if given.mentions is None else [(span.start, span.end) for span in given.mentions]
+        document = as_document(Document(given.text, given.id), spans)
+        return answer(await engine.annotate("explain" if job == "link" and given.explain else job, document))
+
+    @app.post("/link", **schemas.route(annotated.Annotated[LinkedMention], Text))
+    async def link(request: Request) -> Response:
+        """Link a text's mentions. Without `mentions` they are found."""
+        return await annotate(request, "link")
+
+    @app.post("/describe", **schemas.route(annotated.Annotated[DescribedMention], Text))
+    async def describe(request: Request) -> Response:
+        """Describe a text's mentions from the store's clusters."""
+        return await annotate(request, "describe")
+
+    @app.post("/table", response_class=Response)
+    async def table(request: Request, column: Annotated[int | None, Query(ge=0)] = None) -> Response:
+        """The body is a CSV or XLSX file. Gives its header, or with `column` (from 0) the table with ids, as CSV."""
+        content, kb = await request.body(), engine.kb
+
+        def work() -> Response:
+            header, rows = sheets.read_sheet(content)
+            if column is None:
+                return answer({"columns": header, "rows": len(rows)})
+            if column >= len(header):
+                raise Refusal(422, f"The table has {len(header)} columns, counted from 0.")
+            out = io.StringIO()
+            write_csv(with_ids(header, ((row, row[column]) for row in rows), kb.lookup), out)
+            return Response(out.getvalue().encode("utf-8-sig"), media_type="text/csv")
+
+        return await engine.aside(work)
+
+    @app.post("/nif", response_class=Response)
+    async def nif(request: Request) -> Response:
+        """NIF in Turtle, as GERBIL sends it. Marked phrases are linked; with none, mentions are found."""
+        from entitylink.writers import add_nif
+
+        content = await request.body()
+        if len(content) > _LARGEST_NIF:
+            raise Refusal(413, f"A NIF request may have {_LARGEST_NIF // 10**6} MB at most.")
+        entries = await engine.aside(lambda: list(nif_entries(parse_turtle(content, "The request"))))
+        if not entries:
+            raise Refusal(422, "The request has no nif:Context with a nif:isString.")
+        graph = parse_turtle(b"", "")
+        for place, entry in entries:
+            if isinstance(entry, str) or any(mark in str(entry.id) for mark in '<>" {}|\\^`'):
+                raise Refusal(422, f"{place!a}: {entry if isinstance(entry, str) else 'not a valid URI'}.")
+            add_nif(graph, await engine.annotate("link", as_document(entry)), str(entry.id))
+        return Response(await engine.aside(lambda: graph.serialize(format="turtle")), media_type="application/x-turtle")

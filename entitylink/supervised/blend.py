@@ -1,0 +1,147 @@
+"""`supervised`: a small network over the label-free evidence and what the labels remember.
+
+Mentions with a KB and mentions with given candidates each have their own head, which corrects the prior. A head that
+saw no labels corrects nothing, so a model trained on news cannot fall below the prior on tweets' candidate files.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from embedstore.models.encoders import Encoder
+from embedstore.store import unit_rows
+from entitylink.context import Floats, inputs_of
+from entitylink.features import WIDTH
+from entitylink.supervised.cases import Case, Group, LinkCounts
+from entitylink.supervised.fitting import Batch, padded
+from entitylink.supervised.formulas import NEVER
+from kbindex.core.artefacts import Arrays
+
+OWN_FEATURES = 23
+MENTIONS_AT_ONCE = 100
+_HIDDEN, _RIDGE = 64, 1.0
+
+
+class BlendNetwork(nn.Module):
+    learning_rate = 2e-3
+
+    def __init__(self) -> None:
+        super().__init__()
+        width = WIDTH + OWN_FEATURES
+        self.hidden = nn.ModuleList(nn.Sequential(nn.Linear(2 * width, _HIDDEN), nn.GELU(), nn.Dropout(0.2)) for _ in range(2))
+        self.out = nn.ModuleList(nn.Linear(_HIDDEN + width, 1) for _ in range(2))
+        for parameter in self.out.parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, batch: Batch) -> Tensor:
+        features, head = batch["features"], int(batch["given"])
+        lead = features - features.masked_fill(~batch["in_use"][:, :, None], NEVER).amax(1, keepdim=True)
+        hidden = self.hidden[head](torch.cat([features, lead], 2))
+        scores: Tensor = 5 * features[:, :, 0] + self.out[head](torch.cat([hidden, 5 * features], 2))[:, :, 0]
+        return scores
+
+    def loss(self, scores: Tensor, batch: Batch) -> Tensor:
+        return nn.functional.cross_entropy(scores.masked_fill(~batch["in_use"], NEVER), batch["gold"], ignore_index=-1, reduction="sum")
+
+    def shares(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
+
+@dataclass
+class Memory:
+    """From labelled mentions: maps to their entities' vectors and to how those differ from their rivals', and each
+    entity's mean context."""
+
+    mapping: Floats
+    entities: dict[str, int]
+    contexts: Floats
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, entities: list[str]) -> "Memory":
+        return cls(arrays["mapping"], {entity: at for at, entity in enumerate(entities)}, arrays["contexts"].astype(np.float32))
+
+    def to_arrays(self) -> Arrays:
+        return {"mapping": self.mapping, "contexts": self.contexts.astype(np.float16)}
+
+
+class BlendInputs:
+    def __init__(self, encoder: Encoder, centre: Floats) -> None:
+        self.encoder, self.centre = encoder, centre
+        self._titles: dict[str, Floats] = {}
+        self._inputs: dict[int, tuple[Floats, Floats]] = {}
+
+    def prepare(self, groups: Sequence[Group]) -> None:
+        labels = {p.label: None for group in groups for case in group for p in case.options.profiles if p.label not in self._titles}
+        self._titles |= zip(labels, unit_rows(self.encoder.encode_texts(list(labels))), strict=True)
+        topics = unit_rows(self.encoder.encode_texts([" ".join((group[0].left + group[0].right)[:40]) for group in groups]))
+        self._inputs = {
+            id(case): (row, topic)
+            for group, topic in zip(groups, topics, strict=True)
+            for case, row in zip(group, inputs_of(np.stack([case.vector for case in group]), self.centre), strict=True)
+        }
+
+    def remember(self, groups: Sequence[Group]) -> Memory:
+        cases = [case for group in groups for case in group if case.gold >= 0]
+        width, entities = 2 * len(self.centre), dict[str, int]()
+        inputs = np.array([self._inputs[id(case)][0] for case in cases], np.float32).reshape(-1, width)
+        targets = np.zeros((len(cases), 2, self.encoder.spec.dimensions), np.float32)
+        for target, case in zip(targets, cases, strict=True):
+            titles = self._vectors(case)
+            target[:] = titles[case.gold], titles[case.gold] - (case.prior / case.prior.sum()) @ titles
+        owners = np.array([entities.setdefault(case.ids[case.gold], len(entities)) for case in cases], np.int64)
+        weighted = inputs / np.sqrt(np.bincount(owners)[owners, None], dtype=np.float32)
+        gram = weighted.T @ inputs + _RIDGE * np.eye(width, dtype=np.float32)
+        contexts = np.zeros((len(entities) + 1, width), np.float32)  # the last row is for entities never seen
+        np.add.at(contexts, owners, inputs)
+        mapping = np.linalg.solve(gram, weighted.T @ targets.reshape(len(cases), 2 * targets.shape[2]))
+        return Memory(mapping, entities, unit_rows(contexts.reshape(2 * len(contexts), -1)).reshape(-1, width))
+
+    def batch(self, groups: Sequence[Group], counts: LinkCounts, memory: Memory) -> Batch:
+        cases, rows = [case for group in groups for case in group], []
+        for group in groups:
+            inputs = np.stack([self._inputs[id(case)][0] for case in group])
+            expected = (inputs @ memory.mapping).reshape(len(group), 2, -1)
+            own = [self._features(case, wanted, counts, memory) for case, wanted in zip(group, expected, strict=True)]
+            for case, features in zip(group, own, strict=True):  # a name tends to keep its sense within a document
+                twins = [theirs[:, -6:] for other, theirs in zip(group, own, strict=True) if other.name == case.name and other.ids == case.ids]
+                kb = np.zeros((len(features), WIDTH)) if case.options.features is None else case.options.features / 3
+                rows.append(np.hstack([features, np.mean(twins, axis=0)[:, :4], kb]).astype(np.float32))
+        places = padded([np.arange(len(row)) for row in rows], -1)
+        return {
+            "features": padded(rows),
+            "given": torch.tensor(cases[0].is_given),
+            "places": places,
+            "in_use": places >= 0,
+            "gold": torch.tensor([case.gold for case in cases]),
+        }
+
+    def _vectors(self, case: Case) -> Floats:
+        return np.stack([self._titles[profile.label] for profile in case.options.profiles])
+
+    def _features(self, case: Case, expected: Floats, counts: LinkCounts, memory: Memory) -> Floats:
+        ids, titles, (inputs, topic) = case.ids, self._vectors(case), self._inputs[id(case)]
+        name, around = tuple(case.name.replace("'", "").split()), {*case.left, *case.right}
+        seen = (memory.contexts[[memory.entities.get(entity, -1) for entity in ids]] * inputs).reshape(len(ids), 2, -1).sum(2)
+        described = [
+            (p.label_words == name, p.label_words[: len(name)] == name, p.qualified, len(p.label_words) / 5, len(p.terms & around) / 2)
+            for p in case.options.profiles
+        ]
+        columns = [
+            np.log(case.prior + 1e-6) / 5,
+            case.prior,
+            np.log(case.options.beliefs + 1e-4) / 5,
+            np.log(counts.prior(case) + 1e-4) / 5,
+            np.log1p([counts.pairs[case.name, entity] for entity in ids]) / 2,
+            np.log1p([counts.entities[entity] for entity in ids]) / 2,
+            np.full(len(ids), np.log1p(counts.names[case.name]) / 2),
+            1 / np.arange(1, len(ids) + 1),
+            np.array(described, np.float32),
+            2 * titles @ expected.T,
+            2 * seen,
+            2 * titles @ topic,
+            np.array([entity in memory.entities for entity in ids]),
+        ]
+        return np.column_stack(columns)

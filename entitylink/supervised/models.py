@@ -1,0 +1,104 @@
+"""Each kind of supervised model as one object: it learns from groups, packs into arrays, and makes batches."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from cluster.phrases import content_words
+from embedstore.models.encoders import EncoderSpec, load_encoder
+from embedstore.store import unit_rows
+from entitylink.profiles import Profile, Profiles
+from entitylink.supervised import blend, slides
+from entitylink.supervised.cases import Group, LinkCounts, folds
+from entitylink.supervised.embeddings import Space
+from entitylink.supervised.fitting import Batch, Network, bundles
+from kbindex.core.artefacts import Arrays, as_json_array, from_json_array
+from kbindex.core.tasks import core_count
+
+_LINKED_NAMES = 60
+
+
+class Lore(Struct):
+    """The parts of a model that are text."""
+
+    links: list[tuple[str, str, int]] = []
+    entities: list[str] = []
+    unigrams: dict[str, int] = {}
+    entity_words: dict[str, list[str]] = {}
+    randomise: list[str] = []
+
+
+@dataclass
+class Model:
+    name: str
+    spec: EncoderSpec
+    profiles: Profiles | None
+    lore: Lore
+    arrays: Arrays
+
+    def __post_init__(self) -> None:
+        self.counts = LinkCounts(self.lore.links)
+        self.inputs: blend.BlendInputs | slides.SlidesInputs
+        if self.name == "supervised":
+            self.inputs = blend.BlendInputs(load_encoder(self.spec, core_count()), self.arrays["centre"])
+            self.network: Network = blend.BlendNetwork()
+            self.size = blend.MENTIONS_AT_ONCE
+        else:
+            space = Space(self.spec, self.arrays["centre"], self.arrays["axes"], self.lore.unigrams, self.lore.randomise)
+            self.inputs = slides.SlidesInputs(space, self._words_of)
+            self.network = slides.SlidesNetwork(self.name, space.axes.shape[1])
+            self.size = slides.MENTIONS_AT_ONCE
+        self.memory = blend.Memory.from_arrays(self.arrays, self.lore.entities) if "mapping" in self.arrays else None
+
+    @classmethod
+    def new(
+        cls, name: str, spec: EncoderSpec, profiles: Profiles | None, groups: list[Group], pages: dict[str, list[str]], randomise: list[str]
+    ) -> "Model":
+        cases, lore = [case for group in groups for case in group], Lore(LinkCounts.of(groups).rows(), randomise=randomise)
+        if name == "supervised":
+            return cls(name, spec, profiles, lore, {"centre": unit_rows(np.stack([case.vector for case in cases])).mean(0)})
+        space = Space.fit(spec, Counter(word for case in cases for word in case.left + case.right), randomise)
+        around = slides.anchor_words(cases)
+        lore.unigrams, lore.entity_words = space.unigrams, {e: around.get(e, []) + pages.get(e, []) for e in around | pages}
+        return cls(name, spec, profiles, lore, {"centre": space.centre, "axes": space.axes})
+
+    @classmethod
+    def from_arrays(cls, name: str, spec: EncoderSpec, profiles: Profiles | None, arrays: Arrays) -> "Model":
+        return cls(name, spec, profiles, from_json_array(arrays["lore"], Lore), arrays)
+
+    def to_arrays(self) -> Arrays:
+        return self.arrays | {"lore": as_json_array(self.lore)} | (self.memory.to_arrays() if self.memory else {})
+
+    def training_batches(self, groups: list[Group]) -> list[Batch]:
+        self.inputs.prepare(groups)
+        batches = []
+        for own, others in folds(groups):
+            self.counts = LinkCounts.of(others)
+            self._remember(others)
+            batches += [self._batch(bundle) for bundle in bundles(own, self.size)]
+        self.counts = LinkCounts(self.lore.links)
+        self._remember(groups)
+        return [batch for batch in batches if (batch["gold"] >= 0).any()]
+
+    def batches(self, groups: Sequence[Group]) -> list[tuple[list[Group], Batch]]:
+        self.inputs.prepare(groups)
+        return [(bundle, self._batch(bundle)) for bundle in bundles(groups, self.size)]
+
+    def _remember(self, groups: list[Group]) -> None:
+        if isinstance(self.inputs, blend.BlendInputs):
+            self.memory = self.inputs.remember(groups)
+            self.lore.entities = list(self.memory.entities)
+
+    def _batch(self, bundle: list[Group]) -> Batch:
+        if isinstance(self.inputs, slides.SlidesInputs):
+            return self.inputs.batch(bundle, self.counts)
+        assert self.memory
+        return self.inputs.batch(bundle, self.counts, self.memory)
+
+    def _words_of(self, profile: Profile) -> list[str]:
+        linked = self.profiles.linked_labels(profile, _LINKED_NAMES) if self.profiles and profile.number >= 0 else []
+        own = sorted(profile.terms) + self.lore.entity_words.get(profile.id, [])
+        return own * (1 + len(linked) // 15) + content_words(" ".join(linked))

@@ -1,0 +1,162 @@
+"""Training and running the supervised rankers."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from cluster.evaluation import gold_labels
+from cluster.phrases import content_words
+from embedstore import Corpus, Document, Store
+from embedstore.blocks import Blocks, StoreManifest, digest
+from embedstore.corpora.corpus import with_progress
+from embedstore.models.encoders import EncoderSpec
+from embedstore.pipeline import Encoded, Pipeline
+from embedstore.storefolder import Provenance, existing_blocks
+from entitylink.entity_vectors import DEFAULT_ENTITY_ENCODER
+from entitylink.evidence import Weighed
+from entitylink.rankers import LabelFreeRanker, Trained, load_trained, rankers
+from entitylink.supervised.cases import Group, make_cases
+from kbindex import KnowledgeBase
+from kbindex.core.artefacts import Arrays, save_artefact
+from kbindex.core.errors import InputError
+from kbindex.core.files import PathLike, require_file
+from kbindex.core.publish import discard, sole_writer
+from kbindex.identifiers import resolve_labels
+
+if TYPE_CHECKING:
+    from entitylink.supervised.models import Model
+
+_PAGE_WORDS = 100
+
+
+class SupervisedRanker:
+    """It orders the candidates. Whether the KB has the entity at all is still the label-free evidence's verdict."""
+
+    threshold = 0.02
+
+    def __init__(self, base: LabelFreeRanker, model: "Model | None") -> None:
+        self._base, self._model, self.weigher = base, model, base.weigher
+        self.needs_vectors = model is not None and model.name == "supervised"
+
+    def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
+        by_document, groups = make_cases(documents, self._base.rank(documents))
+        shares = {id(case): case.prior for cases in by_document for case in cases}
+        if self._model and groups:
+            from entitylink.supervised.fitting import predict
+
+            for bundle, batch in self._model.batches(groups):
+                cases = (case for group in bundle for case in group)
+                for case, own, places in zip(cases, predict(self._model.network, batch).numpy(), batch["places"].numpy(), strict=True):
+                    shares[id(case)] = np.zeros_like(case.prior)
+                    shares[id(case)][places[places >= 0]] = own[places >= 0]
+        return [
+            [replace(c.options, features=None, beliefs=shares[id(c)] * (1 if c.is_given else c.options.beliefs.sum())) for c in cases]
+            for cases in by_document
+        ]
+
+
+def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) -> SupervisedRanker:
+    base = LabelFreeRanker.open(kb)
+    if name == "prior":
+        return SupervisedRanker(base, None)
+    if store is None:
+        raise InputError(f"The model {name!r} lives in the store that it was trained in. Give that with --store.")
+    trained, arrays = load_trained(kb, store, name)
+    from entitylink.supervised.fitting import load_weights
+    from entitylink.supervised.models import Model
+
+    assert trained.entity_encoder
+    model = Model.from_arrays(name, trained.entity_encoder, base.profiles, arrays)
+    load_weights(model.network, arrays)
+    return SupervisedRanker(base, model)
+
+
+def train_supervised(
+    kb: KnowledgeBase | None,
+    store: Store | PathLike,
+    name: str,
+    labelled: Iterable[Document] | None,
+    validate: Iterable[Document] | None,
+    entity_encoder: str | None,
+    seed: int,
+    epochs: int | None = None,
+    word_vectors: PathLike | None = None,
+    page_text: PathLike | None = None,
+    encoder: str | None = None,
+    randomise: Sequence[str] = (),
+) -> Trained:
+    training, validation = _with_labels(labelled, "--labelled"), None if validate is None else _with_labels(validate, "--validate")
+    if word_vectors:
+        require_file(word_vectors)
+    vectors = str(word_vectors) if word_vectors and name != "supervised" else entity_encoder or DEFAULT_ENTITY_ENCODER
+    spec = None if name == "prior" else EncoderSpec.resolve(vectors)
+    pages = {str(page.id): _key_words(page.text) for page in Corpus(page_text)} if page_text else {}
+    folder, base = store.path if isinstance(store, Store) else Path(store).absolute(), LabelFreeRanker.open(kb)
+    with sole_writer(folder, "store"):
+        blocks = existing_blocks(folder)
+        manifest = blocks.manifest() if blocks else StoreManifest(os.urandom(16).hex(), EncoderSpec.resolve(encoder))
+        pipeline = Pipeline(manifest.encoder if name == "supervised" else None)
+        groups, _ = _groups(kb, base, pipeline, training)
+        if validation is not None:
+            held, total = _groups(kb, base, pipeline, validation)
+        else:  # the last tenth stands in
+            groups, held = groups[: len(groups) - len(groups) // 10], groups[len(groups) - len(groups) // 10 :] or groups
+            total = max(1, sum(case.gold >= 0 for group in held for case in group))
+        if blocks is None:
+            Blocks(folder).commit(manifest, [])
+        shelf, arrays = rankers(Store(folder)), Arrays()
+        checkpoint = folder / f"{name}.checkpoint"
+        right = sum(case.gold == case.prior.argmax() for group in held for case in group)
+        if spec:
+            import torch
+
+            from entitylink.supervised.fitting import EPOCHS, fit, weights_of
+            from entitylink.supervised.models import Model
+
+            torch.manual_seed(seed)
+            model = Model.new(name, spec, base.profiles, groups, pages, list(randomise))
+            batches, checks = model.training_batches(groups), [batch for _, batch in model.batches(held)]
+            run = digest(training, validation, spec, seed, pages, randomise, Pipeline.kb_reference(kb)).hex()
+            right = fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
+            arrays = model.to_arrays() | weights_of(model.network)
+        examples = sum(case.gold >= 0 for group in groups for case in group)
+        trained = Trained(name, Provenance.now(kb, manifest), spec, examples, seed, round(100 * int(right) / total, 2))
+        with shelf.writing(name) as draft:
+            save_artefact(draft, trained, arrays)
+        discard(checkpoint)
+    return trained
+
+
+def _with_labels(corpus: Iterable[Document] | None, option: str) -> list[Document]:
+    documents = [msgspec.structs.replace(document, source="") for document in corpus or () if document.mentions]
+    if not gold_labels(documents):
+        raise InputError(f'{option} gives no gold links. Mentions need an "entity", and candidate rows an answer after GT:.')
+    return documents
+
+
+def _key_words(text: str) -> list[str]:
+    return [word for word, _ in Counter(content_words(text)).most_common(_PAGE_WORDS)]
+
+
+def _groups(kb: KnowledgeBase | None, base: LabelFreeRanker, pipeline: Pipeline, documents: list[Document]) -> tuple[list[Group], int]:
+    """The groups with their gold marked, and how many mentions have a gold entity that could be found."""
+    encoded = [each for batch in pipeline.stream(with_progress(documents, "Reading labels")) for each in batch]
+    by_document, groups = make_cases(encoded, base.rank(encoded))
+    resolved, total = resolve_labels(kb, gold_labels(documents)) if kb else {}, 0
+    for document, cases in zip(documents, by_document, strict=True):
+        for mention, case in zip(document.mentions or [], cases, strict=True):
+            if isinstance(mention.entity, str) and (gold := mention.entity if case.is_given else resolved.get(mention.entity)):
+                total += 1
+                case.gold = case.ids.index(gold) if gold in case.ids else -1
+    if not any(case.gold >= 0 for group in groups for case in group):
+        raise InputError(
+            f"No gold entity, such as {gold_labels(documents)[0]!r}, is among its mention's candidates. Check that "
+            "the labels use the KB's ids, Wikipedia titles or URIs."
+        )
+    return groups, total
