@@ -32,14 +32,22 @@ def qwikidata_dicts(path):
         if entity["type"] != "item":
             continue
         claims, sitelinks = entity["claims"] or {}, entity["sitelinks"] or {}
-        if any(s["mainsnak"].get("datavalue", {}).get("value", {}).get("id") == "Q13442814" for s in claims.get("P31", [])):
+        if any(
+            s["mainsnak"].get("datavalue", {}).get("value", {}).get("id") == "Q13442814" for s in claims.get("P31", [])
+        ):
             continue
         row = [entity["id"], sitelinks.get("enwiki"), len(sitelinks)]
-        row += [(entity[terms] or {}).get(lang) for terms in ("labels", "descriptions", "aliases") for lang in LANGUAGES]
+        row += [
+            (entity[terms] or {}).get(lang) for terms in ("labels", "descriptions", "aliases") for lang in LANGUAGES
+        ]
         for name, statements in claims.items():
             for statement in statements:
                 value = statement["mainsnak"].get("datavalue")
-                if value and statement["rank"] != "deprecated" and (name in LITERALS or value["type"] == "wikibase-entityid"):
+                if (
+                    value
+                    and statement["rank"] != "deprecated"
+                    and (name in LITERALS or value["type"] == "wikibase-entityid")
+                ):
                     row.append(value["value"])
 
 
@@ -58,10 +66,12 @@ def duckdb_read_json(path, database):
     duckdb.connect(database).execute(f"""
         SET enable_progress_bar = false;
         CREATE TABLE items AS
-        SELECT id, labels, descriptions, aliases, sitelinks['enwiki'].title AS title, cardinality(sitelinks) AS sitelinks,
+        SELECT id, labels, descriptions, aliases, sitelinks['enwiki'].title AS title,
+            cardinality(sitelinks) AS sitelinks,
             flatten([
                 [(p.key, s.mainsnak.datavalue.value) FOR s IN p.value
-                 IF s.rank != 'deprecated' AND (s.mainsnak.datavalue.type = 'wikibase-entityid' OR p.key IN {list(LITERALS)})]
+                 IF s.rank != 'deprecated'
+                     AND (s.mainsnak.datavalue.type = 'wikibase-entityid' OR p.key IN {list(LITERALS)})]
                 FOR p IN map_entries(claims)
             ])::STRUCT(property VARCHAR, value JSON)[] AS statements
         FROM read_json('{path}', format = 'array', columns = {columns})

@@ -44,7 +44,14 @@ def main(corpus, finders):
             found = Path(scratch, f"found{number}")
             seconds = run(KBINDEX, "embed", plain, "--store", found, *(["--finder", finder] if finder else [])).seconds
             ours = ours if number else seconds
-            rows.append((f"plain text: kbindex embed {finder or ''}", seconds, seconds / ours, span_f1(set(stored(found)), gold)))
+            rows.append(
+                (
+                    f"plain text: kbindex embed {finder or ''}",
+                    seconds,
+                    seconds / ours,
+                    span_f1(set(stored(found)), gold),
+                )
+            )
         seconds = run(*peer("embed_peers", "plain_text", plain, reference)).seconds
         f1 = span_f1(set(map(tuple, np.load(reference)["spans"].tolist())), gold)
         rows.append(("NER pipeline, then fp32", seconds, seconds / ours, f1))

@@ -19,7 +19,15 @@ def main(corpora, options):
         with tempfile.TemporaryDirectory() as scratch:
             measured = run(KBINDEX, "embed", corpus, "--store", scratch, *options, watch=True)
             size = sum(len(document.text) for document in Corpus(corpus))
-            rows.append((corpus.name, size / 1e6, Store.open(scratch).manifest.mentions, measured.seconds, measured.memory / 1e9))
+            rows.append(
+                (
+                    corpus.name,
+                    size / 1e6,
+                    Store.open(scratch).manifest.mentions,
+                    measured.seconds,
+                    measured.memory / 1e9,
+                )
+            )
     print_table(rows, ["corpus", "MB", "mentions", "seconds", "peak GB"])
 
 

@@ -16,7 +16,12 @@ transformers.logging.disable_progress_bar()
 
 def _sentences(corpus):
     return [
-        (number, start, document.text[start:end], [(s - start, e - start) for s, e in document.spans or [] if start <= s < end])
+        (
+            number,
+            start,
+            document.text[start:end],
+            [(s - start, e - start) for s, e in document.spans or [] if start <= s < end],
+        )
         for number, document in enumerate(Corpus(corpus))
         for start, end in sentence_spans(document.text, document.spans or [])
         if document.text[start:end].strip()
@@ -24,14 +29,19 @@ def _sentences(corpus):
 
 
 def _encode(sentences, batch_size, out):
-    tokenizer, model = transformers.AutoTokenizer.from_pretrained(ENCODER), transformers.AutoModel.from_pretrained(ENCODER)
+    tokenizer, model = (
+        transformers.AutoTokenizer.from_pretrained(ENCODER),
+        transformers.AutoModel.from_pretrained(ENCODER),
+    )
     sentences = [sentence for sentence in sentences if sentence[3]]
     lengths = [len(ids) for ids in tokenizer([sentence[2] for sentence in sentences])["input_ids"]]
     sentences = [sentences[at] for at in np.argsort(lengths)]
     vectors = {}
     for at in range(0, len(sentences), batch_size):
         batch = sentences[at : at + batch_size]
-        inputs = tokenizer([s[2] for s in batch], padding=True, truncation=True, return_offsets_mapping=True, return_tensors="pt")
+        inputs = tokenizer(
+            [s[2] for s in batch], padding=True, truncation=True, return_offsets_mapping=True, return_tensors="pt"
+        )
         offsets = inputs.pop("offset_mapping")
         with torch.inference_mode():
             states = model(**inputs).last_hidden_state
@@ -56,4 +66,6 @@ def plain_text(corpus, out):
 
 def without_spans(corpus, out):
     with out.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps({"id": at, "text": document.text}) + "\n" for at, document in enumerate(Corpus(corpus)))
+        file.writelines(
+            json.dumps({"id": at, "text": document.text}) + "\n" for at, document in enumerate(Corpus(corpus))
+        )

@@ -24,7 +24,9 @@ def first_mentions(store, count):
         surfaces += batch.surfaces
         if len(surfaces) >= count:
             break
-    return unit_rows(np.concatenate(vectors)[:count]), np.unique([name_key(s) for s in surfaces[:count]], return_inverse=True)[1]
+    return unit_rows(np.concatenate(vectors)[:count]), np.unique(
+        [name_key(s) for s in surfaces[:count]], return_inverse=True
+    )[1]
 
 
 def plain_hnsw(vectors, names):
@@ -52,7 +54,14 @@ def main(store, mentions):
     theirs, plain = timed(plain_hnsw, vectors, names)
     print_table(
         [
-            (label, len(names), seconds, seconds / ours, share_exact(each, vectors, names), int((each[:, -1] < -1).sum()))
+            (
+                label,
+                len(names),
+                seconds,
+                seconds / ours,
+                share_exact(each, vectors, names),
+                int((each[:, -1] < -1).sum()),
+            )
             for label, seconds, each in (("kbindex", ours, scores), ("hnswlib, 64", theirs, plain))
         ],
         ["graph", "mentions", "seconds", "times ours", "% of exact edges", "short rows"],
@@ -65,7 +74,10 @@ def main(store, mentions):
     ours, labels = timed(chinese_whispers, size, edges, weights, "degree", 3, 0)
     theirs, _ = timed(reference.chinese_whispers, graph, weighting="linear", iterations=3, seed=0)
     rows = []
-    for label, seconds, each in (("kbindex", ours, dict(enumerate(labels))), ("package", theirs, dict(graph.nodes(data="label")))):
+    for label, seconds, each in (
+        ("kbindex", ours, dict(enumerate(labels))),
+        ("package", theirs, dict(graph.nodes(data="label"))),
+    ):
         groups = nx.utils.groups(each).values()
         rows.append((label, seconds, seconds / ours, len(groups), nx.community.modularity(graph, groups)))
     print_table(rows, ["whispers", "seconds", "times ours", "clusters", "modularity"])

@@ -48,7 +48,9 @@ def sqlite_copy(kb, path):
 def main(kb_path, sqlite_path):
     kb = KnowledgeBase.open(kb_path)
     database = sqlite_copy(kb, sqlite_path)
-    names = kb.sql("SELECT name FROM (SELECT any_value(name) AS name FROM names GROUP BY key) USING SAMPLE 200000 (reservoir, 1)")
+    names = kb.sql(
+        "SELECT name FROM (SELECT any_value(name) AS name FROM names GROUP BY key) USING SAMPLE 200000 (reservoir, 1)"
+    )
     names = sorted(names["name"].to_pylist(), key=hash)
     crowded = kb.ambiguity(top=1).most_ambiguous[0]
 
@@ -60,12 +62,17 @@ def main(kb_path, sqlite_path):
         ).fetchall()
 
     def each(function, names):
-        return median(timed(lambda: [function(name) and None for name in names])[0] for _ in range(3)) / len(names) * 1e6
+        return (
+            median(timed(lambda: [function(name) and None for name in names])[0] for _ in range(3)) / len(names) * 1e6
+        )
 
     assert all(kb.lookup(name).count == (in_sqlite(name) or [[0]])[0][0] for name in names[:1000])
     ours, theirs = each(kb.lookup, names), each(in_sqlite, names)
     starts = [
-        (run(KBINDEX, "lookup", names[0], "--kb", kb_path).seconds, run(sys.executable, "-c", "import duckdb, click").seconds)
+        (
+            run(KBINDEX, "lookup", names[0], "--kb", kb_path).seconds,
+            run(sys.executable, "-c", "import duckdb, click").seconds,
+        )
         for _ in range(15)
     ]
     rows = [
@@ -75,7 +82,10 @@ def main(kb_path, sqlite_path):
         ("lookup_many, names a second", len(names) / timed(kb.lookup_many, names)[0]),
         ("lookup_arrow, names a second", len(names) / timed(kb.lookup_arrow, names)[0]),
         ("status of a usual name, µs", each(lambda name: kb.lookup(name, limit=1), names)),
-        (f"status of one with {crowded.count:,} bearers, µs", each(lambda name: kb.lookup(name, limit=1), [crowded.name] * 10_000)),
+        (
+            f"status of one with {crowded.count:,} bearers, µs",
+            each(lambda name: kb.lookup(name, limit=1), [crowded.name] * 10_000),
+        ),
         ("kbindex lookup, ms", 1000 * median(ours for ours, _ in starts)),
         ("import duckdb, click, ms", 1000 * median(theirs for _, theirs in starts)),
     ]

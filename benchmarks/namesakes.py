@@ -26,7 +26,11 @@ def without_people(kb, documents, folder, strangers):
         entities = kb.queries.entities(people + chosen)
         for person, stranger in zip(people, chosen, strict=True):
             named = entities[person].to_wikidata_item()._entity_dict
-            changes.append(entities[stranger].to_wikidata_item()._entity_dict | {key: named[key] for key in ("labels", "aliases")} | {"sitelinks": {}})
+            changes.append(
+                entities[stranger].to_wikidata_item()._entity_dict
+                | {key: named[key] for key in ("labels", "aliases")}
+                | {"sitelinks": {}}
+            )
     copy = KnowledgeBase.open(shutil.copytree(kb.path, folder))
     copy.update(changes)
     return copy, set(people), Profiles(copy)
@@ -45,9 +49,16 @@ def main(kb, store, labelled):
                 answer.entity is None
                 for document, linked in zip(documents, Linker.open(copy, store).link_corpus(documents), strict=True)
                 for gold, answer in zip(document.mentions, linked.mentions, strict=True)
-                if gold.entity in people and any(profiles.get(copy.matcher.number_of(c.id)).is_person for c in answer.candidates)
+                if gold.entity in people
+                and any(profiles.get(copy.matcher.number_of(c.id)).is_person for c in answer.candidates)
             ]
-        rows.append(("a stranger with the same names" if strangers else "the KB's own", len(nulls), 100 * sum(nulls) / len(nulls)))
+        rows.append(
+            (
+                "a stranger with the same names" if strangers else "the KB's own",
+                len(nulls),
+                100 * sum(nulls) / len(nulls),
+            )
+        )
     print_table(rows, ["namesake", "mentions", "% null"])
 
 

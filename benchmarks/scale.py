@@ -21,7 +21,9 @@ def main(folder, dumps, lang):
         measured = run(KBINDEX, "build", dump, "--kb", kb, "--replace", *languages, watch=True, folder=kb)
         info = KnowledgeBase.open(kb).info()
         items = info["sources"][0]["records"]
-        rows.append((dump.name, items, measured.seconds, measured.memory / 1e9, info["bytes"] / items, measured.disk / items))
+        rows.append(
+            (dump.name, items, measured.seconds, measured.memory / 1e9, info["bytes"] / items, measured.disk / items)
+        )
     print_table(rows, ["dump", "items", "seconds", "peak GB", "bytes an item", "peak bytes an item"])
 
 

@@ -57,18 +57,24 @@ class Anchors:
                 for entity in {reading.entity for reading in readings.values()}:
                     context.update(self._entity_terms[entity])
                 length = math.hypot(*(count * self._rarity.get(term, 0) for term, count in sorted(context.items())))
-                readings = {s: reading for s, reading in readings.items() if not self._outdone(reading, context, length)}
+                readings = {
+                    s: reading for s, reading in readings.items() if not self._outdone(reading, context, length)
+                }
         return {surface: reading.entity for surface, reading in readings.items()}
 
     def _read(self, surface: str) -> _Reading | None:
         found, matcher = self._kb.lookup(surface, exact=self._rule == "exact", limit=1), self._kb.matcher
-        entity = matcher.number_of(found.candidates[0].id) if found.status == "unambiguous" and found.candidates else None
+        entity = (
+            matcher.number_of(found.candidates[0].id) if found.status == "unambiguous" and found.candidates else None
+        )
         if entity is None or self._rule != "vetted":
             return None if entity is None else _Reading(entity, [], [])
         words = loose_words(surface)
         forms = self._kb.relations.forms(words, _RIVAL_FORMS)
         adjective_of = {form.entity for form in forms if form.match == ADJECTIVE}
-        common_noun = found.candidates[0].source == "wikidata" and matcher.card(entity)[LABEL].islower() and not surface.islower()
+        common_noun = (
+            found.candidates[0].source == "wikidata" and matcher.card(entity)[LABEL].islower() and not surface.islower()
+        )
         if common_noun or (adjective_of and entity not in adjective_of):
             return None
         rivals = {form.entity for form in forms if form.match in (WHOLE, FIRST_WORDS, LAST_WORDS)} - {entity}

@@ -90,7 +90,9 @@ def _labels(members: Members, nodes: Rows, edges: Rows, weights: Floats, setting
     if settings.method == "agglomerative":
         from cluster.hierarchy import agglomerate
 
-        return agglomerate(unit_rows(members.sums(nodes, size)), settings.linkage, settings.distance, settings.threshold)
+        return agglomerate(
+            unit_rows(members.sums(nodes, size)), settings.linkage, settings.distance, settings.threshold
+        )
     return chinese_whispers(size, edges, weights, settings.weighting, settings.rounds, settings.seed)
 
 
@@ -115,7 +117,9 @@ def _prototypes(members: Members, clusters: Rows, centre: Floats, settings: Clus
     kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_VOTERS])
     slots = np.full(len(voters), -1)
     slots[kept] = np.arange(len(kept))
-    return Prototypes.build(members.sums(slots[groups], len(kept)), voters[kept] >> 32, voters[kept] & 0xFFFFFFFF, centre)
+    return Prototypes.build(
+        members.sums(slots[groups], len(kept)), voters[kept] >> 32, voters[kept] & 0xFFFFFFFF, centre
+    )
 
 
 def _join(
@@ -149,7 +153,9 @@ def _join(
         of_name[unplaced] = _nearest_clusters(earlier, new.sums(places[:, NAME], len(of_name))[unplaced])
         clusters = of_name[places[:, NAME]]
     else:
-        clusters = np.concatenate([np.empty(0, np.int64), *(_nearest_clusters(earlier, part) for _, part in new.chunks())])
+        clusters = np.concatenate(
+            [np.empty(0, np.int64), *(_nearest_clusters(earlier, part) for _, part in new.chunks())]
+        )
     arrays = earlier.arrays | {
         "places": np.concatenate([earlier.arrays["places"][staying], places]),
         "member_clusters": np.concatenate([earlier.member_clusters[staying], clusters]),

@@ -71,10 +71,14 @@ class Clustering:
         shelf = clusterings(store)
         if not shelf.path(name).exists():
             others = f" It has: {', '.join(shelf.names())}." if shelf.names() else ""
-            raise StorageError(f"{store.path} has no clustering named {name!r}.{others} Make one with `kbindex cluster`.")
+            raise StorageError(
+                f"{store.path} has no clustering named {name!r}.{others} Make one with `kbindex cluster`."
+            )
         summary, arrays = load_artefact(shelf.path(name), Summary)
         if kb:
-            summary.provenance.require_related(kb, f"The clustering {name!r} in {store.path}", "run `kbindex cluster` again")
+            summary.provenance.require_related(
+                kb, f"The clustering {name!r} in {store.path}", "run `kbindex cluster` again"
+            )
         return cls(store, name, summary, arrays)
 
     @classmethod
@@ -118,7 +122,7 @@ class Clustering:
             name = pair & 0xFFFFFFFF
             entity: str | None = self.texts.entities[name]
             if kb and entity:
-                entity = (found := kb.by_id(entity)) and found.id
+                entity = kb.current_id(entity)
             yield ClusterName(pair >> 32, self.texts.names[name], entity, self.texts.descriptions[name], count)
 
     def statistics(self) -> "GraphStatistics":

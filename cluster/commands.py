@@ -10,12 +10,19 @@ import msgspec
 from cluster.settings import ClusterSettings
 from embedstore.commands import corpus_options, finder_option, take_corpus, text_or_file
 from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, Function, examples, json_option, kb_option, store_option
+from kbindex.core.commandline import PATH, Function, examples, json_option, kb_option, optional_kb, store_option
 from kbindex.core.output import print_json, print_record, print_table, printable
 
-clustering_option = click.option("--clustering", default="default", metavar="NAME", help="Which of the store's clusterings.")
+clustering_option = click.option(
+    "--clustering", default="default", metavar="NAME", help="Which of the store's clusterings."
+)
 clusterings_option = click.option(
-    "--clustering", "clusterings", multiple=True, default=["default"], metavar="NAME", help="Clusterings to search; repeatable."
+    "--clustering",
+    "clusterings",
+    multiple=True,
+    default=["default"],
+    metavar="NAME",
+    help="Clusterings to search; repeatable.",
 )
 _HELP = {
     "anchors": "Which mentions count as unambiguous.",
@@ -39,14 +46,22 @@ def setting_options(command: Function) -> Function:
     hints, defaults = get_type_hints(ClusterSettings), ClusterSettings()
     for name, text in reversed(_HELP.items()):
         default = getattr(defaults, name)
-        kind = click.Choice(get_args(hints[name])) if isinstance(default, str) else int if isinstance(default, int) else float
+        kind = (
+            click.Choice(get_args(hints[name]))
+            if isinstance(default, str)
+            else int
+            if isinstance(default, int)
+            else float
+        )
         text += "" if default is None else f"  [default: {default}]"
         command = click.option(f"--{name.replace('_', '-')}", type=kind, help=text)(command)
     return command
 
 
 @click.command(
-    epilog=examples("cluster --kb wikidata --store news", "cluster --thesis --name thesis --statistics --kb wikidata --store news")
+    epilog=examples(
+        "cluster --kb wikidata --store news", "cluster --thesis --name thesis --statistics --kb wikidata --store news"
+    )
 )
 @kb_option()
 @store_option()
@@ -87,7 +102,7 @@ def describe(text: str | None, file: Path | None, kb: Path | None, store: Path, 
     from cluster.describing import Describer
 
     corpus = take_corpus([file] if file else [], options)
-    describer = Describer.open(kb and KnowledgeBase.open(kb), store, **options)
+    describer = Describer.open(optional_kb(kb), store, **options)
     documents: Iterable[Any] = [describer.describe(text)] if text is not None else describer.describe_corpus(corpus)
     if as_json:
         print_json(documents)
@@ -109,6 +124,6 @@ def report(output: Path, kb: Path | None, store: Path, clustering: str, overwrit
     """Write a self-contained HTML page that shows the clusters."""
     from cluster.clustering import Clustering
 
-    opened = kb and KnowledgeBase.open(kb)
+    opened = optional_kb(kb)
     Clustering.open(opened, store, clustering).report(output, opened, overwrite=overwrite)
     print(output)

@@ -43,7 +43,9 @@ class Describer:
         self.clusterings, self.pipeline = clusterings, pipeline
         for clustering in clusterings:
             if clustering.store.manifest.encoder != pipeline.encoder:
-                raise StorageError(f"{clustering.store.path} was made with another encoder, so its clusters do not compare.")
+                raise StorageError(
+                    f"{clustering.store.path} was made with another encoder, so its clusters do not compare."
+                )
 
     @classmethod
     def open(
@@ -86,7 +88,9 @@ class Describer:
             rows, similarities = prototypes.nearest(vectors, _VOTERS)
             columns = similarities.tolist(), prototypes.clusters[rows].tolist(), prototypes.names[rows].tolist()
             for own, vector, *found in zip(hits, vectors, *columns, strict=True):
-                own += [(s, which, cluster, name) for s, cluster, name in zip(*found, strict=True)] if vector.any() else []
+                own += (
+                    [(s, which, cluster, name) for s, cluster, name in zip(*found, strict=True)] if vector.any() else []
+                )
         return [self._conclude(sorted(own, reverse=True)[:_VOTERS]) for own in hits]
 
     def _conclude(self, hits: list[tuple[float, int, int, int]]) -> tuple[list[str], list[NearCluster]]:

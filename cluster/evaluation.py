@@ -58,7 +58,7 @@ class AnchorScores(Struct):
 
 
 def read_references(path: PathLike) -> dict[str, Reference]:
-    references = {}
+    references: dict[str, Reference] = {}
     for number, line in enumerate(read_lines(path), 1):
         try:
             if line.strip():
@@ -66,7 +66,8 @@ def read_references(path: PathLike) -> dict[str, Reference]:
                 references |= dict.fromkeys(filter(None, (reference.title, reference.entity)), reference)
         except (msgspec.MsgspecError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {number}: {error}. Each line is an object with entity, lead, first_sentence and definition."
+                f"{path}, line {number}: {error}. Each line is an object with "
+                "entity, lead, first_sentence and definition."
             ) from None
     return references
 
@@ -79,7 +80,11 @@ def score_descriptions(
         for descriptions, reference in described
         if getattr(reference, against)
     ]
-    f1s = [description_f1(texts[0] if texts else "", ref.definition, stop_words) for texts, ref in described if ref.definition]
+    f1s = [
+        description_f1(texts[0] if texts else "", ref.definition, stop_words)
+        for texts, ref in described
+        if ref.definition
+    ]
     return DescriptionScores(
         len(described),
         100 * fmean(f1s) if f1s else None,
@@ -100,7 +105,9 @@ def evaluate_descriptions(
     stop_words: frozenset[str] = FUNCTION_WORDS,
 ) -> DescriptionReport:
     sizes = {clustering.name: clustering.cluster_sizes() for clustering in describer.clusterings}
-    described: dict[str, list[tuple[Sequence[str], Reference]]] = {label: [] for label in ("none", *_SIZE_BINS.values())}
+    described: dict[str, list[tuple[Sequence[str], Reference]]] = {
+        label: [] for label in ("none", *_SIZE_BINS.values())
+    }
     for document, annotated in zip(documents, describer.describe_corpus(documents), strict=True):
         for gold, mention in zip(document.mentions or [], annotated.mentions, strict=False):
             if reference := reference_of(references, gold.entity):
@@ -112,7 +119,10 @@ def evaluate_descriptions(
         raise InputError("No labelled mention has a reference. The references' entity or title must match the labels.")
     # The constants are as strong as constants get: the references' commonest word, and phrases that any text holds.
     words = Counter(word for _, ref in everything for word in set((ref.definition or "").lower().split()) - stop_words)
-    constant = [*(word for word, _ in Counter({w: n for w, n in sorted(words.items()) if w.isalpha()}).most_common(1)), *CONSTANT_PHRASES]
+    constant = [
+        *(word for word, _ in Counter({w: n for w, n in sorted(words.items()) if w.isalpha()}).most_common(1)),
+        *CONSTANT_PHRASES,
+    ]
     return DescriptionReport(
         against,
         score_descriptions(everything, against, stop_words),
@@ -128,7 +138,9 @@ def gold_labels(documents: Iterable[Document]) -> list[str]:
 
 def evaluate_anchors(kb: KnowledgeBase, documents: Sequence[Document]) -> dict[str, AnchorScores]:
     gold_ids = resolve_labels(kb, gold_labels(documents))
-    surfaces = [[surface_form(document.text[start:end]) for start, end in document.spans or []] for document in documents]
+    surfaces = [
+        [surface_form(document.text[start:end]) for start, end in document.spans or []] for document in documents
+    ]
     verdicts: dict[str, list[bool]] = {}
     for rule in ("plain", "exact", "vetted"):
         anchors, verdicts[rule] = Anchors(kb, rule, {surface for own in surfaces for surface in own}), []
@@ -140,6 +152,8 @@ def evaluate_anchors(kb: KnowledgeBase, documents: Sequence[Document]) -> dict[s
                 if surface in chosen and isinstance(mention.entity, str) and mention.entity in gold_ids
             ]
     return {
-        rule: AnchorScores(len(right), 100 * sum(right) / max(1, len(right)), 100 * sum(right) / max(1, sum(verdicts["plain"])))
+        rule: AnchorScores(
+            len(right), 100 * sum(right) / max(1, len(right)), 100 * sum(right) / max(1, sum(verdicts["plain"]))
+        )
         for rule, right in verdicts.items()
     }

@@ -23,7 +23,10 @@ def _write_csv(clustering: Clustering, path: Path, kb: KnowledgeBase | None) -> 
     with path.open("w", encoding="utf-8", newline="") as file:
         write_csv([("cluster", "cluster_description", "name", "entity", "description", "mentions")], file)
         rows = clustering.names(kb)
-        write_csv(((n.cluster, "".join(described[n.cluster][:1]), n.name, n.entity, n.description, n.mentions) for n in rows), file)
+        write_csv(
+            ((n.cluster, "".join(described[n.cluster][:1]), n.name, n.entity, n.description, n.mentions) for n in rows),
+            file,
+        )
 
 
 def _write_graphml(clustering: Clustering, path: Path, _: KnowledgeBase | None) -> None:
@@ -36,11 +39,22 @@ def _write_graphml(clustering: Clustering, path: Path, _: KnowledgeBase | None) 
 
     with path.open("w", encoding="utf-8") as file:
         file.write('<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-        for key, owner, kind in (("name", "node", "string"), ("description", "node", "string"), ("cluster", "node", "int"), ("weight", "edge", "double")):
+        for key, owner, kind in (
+            ("name", "node", "string"),
+            ("description", "node", "string"),
+            ("cluster", "node", "int"),
+            ("weight", "edge", "double"),
+        ):
             file.write(f'<key id="{key}" for="{owner}" attr.name="{key}" attr.type="{kind}"/>\n')
         file.write('<graph edgedefault="undirected">\n')
-        for node, (name, cluster) in enumerate(zip(arrays["node_names"].tolist(), arrays["node_clusters"].tolist(), strict=True)):
-            fields = data("name", texts.names[name]) + data("description", texts.descriptions[name]) + data("cluster", cluster)
+        for node, (name, cluster) in enumerate(
+            zip(arrays["node_names"].tolist(), arrays["node_clusters"].tolist(), strict=True)
+        ):
+            fields = (
+                data("name", texts.names[name])
+                + data("description", texts.descriptions[name])
+                + data("cluster", cluster)
+            )
             file.write(f'<node id="{node}">{fields}</node>\n')
         for (source, target), weight in zip(arrays["edges"].tolist(), arrays["weights"].tolist(), strict=True):
             file.write(f'<edge source="{source}" target="{target}">{data("weight", round(weight, 4))}</edge>\n')

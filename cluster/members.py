@@ -60,10 +60,12 @@ def gather(kb: KnowledgeBase, store: Store, settings: ClusterSettings, scratch: 
         sizes[key] += counts[surface]
     cap = _cap(np.array(list(sizes.values())), settings.max_mentions)
     if cap < np.inf:
-        notice(f"Working from a seeded sample of {sizes.total():,} mentions, with about {cap:.3g} at most of each name.")
+        notice(
+            f"Working from a seeded sample of {sizes.total():,} mentions, with about {cap:.3g} at most of each name."
+        )
     rng, sources = np.random.default_rng(settings.seed), {source_name(source) for source in settings.sources}
     numbers: dict[str, int] = {}
-    names, entities, places = [], [], [np.empty((0, 5), np.int64)]
+    names, entities, places = list[str](), [], [np.empty((0, 5), np.int64)]
     with (scratch / "vectors").open("wb") as file, progress("Choosing anchors", counts.total(), " mentions") as bar:
         for block in store.blocks.each(vectors=True, documents=True):
             columns, first, rows, found = block.mentions, 0, [], []
@@ -91,7 +93,9 @@ def gather(kb: KnowledgeBase, store: Store, settings: ClusterSettings, scratch: 
             bar.update(first)
     table = np.concatenate(places)
     shape = len(table), store.manifest.encoder.dimensions
-    mapped = np.asarray(np.memmap(scratch / "vectors", np.int16, "r+", shape=shape)) if names else np.empty(shape, np.int16)
+    mapped = (
+        np.asarray(np.memmap(scratch / "vectors", np.int16, "r+", shape=shape)) if names else np.empty(shape, np.int16)
+    )
     return Members(table, mapped, names, entities, sizes.total() if cap < np.inf else None)
 
 

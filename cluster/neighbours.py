@@ -67,7 +67,9 @@ class _Search:
         self.searched = np.full((len(names), _REFINEMENTS * (k + _SPARE) + 1), -1, np.int32)
         self.sizes = np.bincount(names)
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
-        self.sample = rng.permutation(self.by_name[np.arange(len(names)) - self.starts[names[self.by_name]] < _PER_NAME])
+        self.sample = rng.permutation(
+            self.by_name[np.arange(len(names)) - self.starts[names[self.by_name]] < _PER_NAME]
+        )
 
     def search_sample(self) -> None:
         index = NearestIndex.build(self.reduced[self.sample], _BUILD_EFFORT)
@@ -105,7 +107,10 @@ class _Search:
 
         def work(start: int) -> None:
             rows = self.by_name[start : start + _CHUNK]
-            self._score(rows, _second_hand(rows, found, finders, self.names, self.by_name, self.starts, self.same_name, _OFFERED))
+            self._score(
+                rows,
+                _second_hand(rows, found, finders, self.names, self.by_name, self.starts, self.same_name, _OFFERED),
+            )
 
         list(self.pool.map(work, range(0, len(self.names), _CHUNK)))
 
@@ -129,7 +134,9 @@ class _Search:
 
 def principal_axes(sample: Floats) -> Floats:
     centred = sample - sample.mean(0)
-    axes: Floats = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, :_DIMENSIONS].astype(np.float32)
+    axes: Floats = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, :_DIMENSIONS].astype(
+        np.float32
+    )
     return axes
 
 
@@ -203,7 +210,9 @@ def _finders(found: Rows) -> Rows:
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _second_hand(rows: Rows, found: Rows, finders: Rows, names: Rows, by_name: Rows, starts: Rows, same_name: bool, most: int) -> Rows:
+def _second_hand(
+    rows: Rows, found: Rows, finders: Rows, names: Rows, by_name: Rows, starts: Rows, same_name: bool, most: int
+) -> Rows:
     offered, offered_to = np.full((len(rows), most), -1, np.int64), np.full(len(found), -1, np.int32)
     for at, row in enumerate(rows):
         count = 0

@@ -55,7 +55,9 @@ def _ngram_counts(clusters: Sequence[Sequence[str]], longest: int) -> Iterator[C
 
 def _best(scores: dict[Words, float]) -> list[str]:
     """Of equal scores the longer phrase wins, since it says more."""
-    return [" ".join(gram) for gram in nlargest(PER_CLUSTER, scores, key=lambda gram: (round(scores[gram], 9), len(gram)))]
+    return [
+        " ".join(gram) for gram in nlargest(PER_CLUSTER, scores, key=lambda gram: (round(scores[gram], 9), len(gram)))
+    ]
 
 
 def by_llr(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
@@ -67,7 +69,9 @@ def by_llr(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
         size = counts.total()
         # G² is as large for a phrase that a cluster avoids, so those get a minus sign.
         scores = {
-            gram: math.copysign(log_likelihood_ratio(count, everywhere[gram], size, total), count * total - everywhere[gram] * size)
+            gram: math.copysign(
+                log_likelihood_ratio(count, everywhere[gram], size, total), count * total - everywhere[gram] * size
+            )
             for gram, count in counts.items()
         }
         described.append(_best(scores))

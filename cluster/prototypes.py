@@ -25,11 +25,15 @@ class Prototypes:
     axes: Floats
 
     @classmethod
-    def build(cls, vectors: NDArray[Any], clusters: NDArray[np.int64], names: NDArray[np.int64], centre: Floats) -> "Prototypes":
+    def build(
+        cls, vectors: NDArray[Any], clusters: NDArray[np.int64], names: NDArray[np.int64], centre: Floats
+    ) -> "Prototypes":
         from cluster.neighbours import principal_axes
 
         if len(vectors) <= _FULL_WIDTH_AT_MOST:
-            return cls(NearestIndex.build(unit_rows(vectors), 100), clusters, names, centre, np.empty((0, 0), np.float32))
+            return cls(
+                NearestIndex.build(unit_rows(vectors), 100), clusters, names, centre, np.empty((0, 0), np.float32)
+            )
         axes = principal_axes(unit_rows(vectors[:: len(vectors) // 20_000 + 1]))
         reduced = np.concatenate([unit_rows(vectors[at : at + 8192] @ axes) for at in range(0, len(vectors), 8192)])
         return cls(NearestIndex.build(reduced, 60), clusters, names, centre, axes)
@@ -47,4 +51,4 @@ class Prototypes:
         """The prototypes nearest to each mention vector, and their cosines."""
         queries = unit_rows(vectors) - self.centre
         rows, distances = self.index.search(unit_rows(queries @ self.axes if self.axes.size else queries), k, 100)
-        return rows, 1 - distances / 2
+        return rows, np.asarray(1 - distances / 2, np.float32)

@@ -39,7 +39,9 @@ def _page_data(clustering: Clustering, kb: KnowledgeBase | None) -> dict[str, An
     clusters, names = arrays["node_clusters"], arrays["node_names"]
     degrees = np.bincount(arrays["edges"].ravel(), minlength=len(clusters))
     order = np.lexsort((-degrees, clusters))
-    shown = order[np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order]) < NODES_PER_CLUSTER][:MOST_NODES]
+    shown = order[np.arange(len(order)) - np.searchsorted(clusters[order], clusters[order]) < NODES_PER_CLUSTER][
+        :MOST_NODES
+    ]
     shown, vectors, sentences = _examples(clustering, shown)
     slots = np.full(len(clusters), -1)
     slots[shown] = np.arange(len(shown))
@@ -47,19 +49,29 @@ def _page_data(clustering: Clustering, kb: KnowledgeBase | None) -> dict[str, An
     sizes, mentions = clustering.cluster_sizes(), np.bincount(clustering.member_names, minlength=len(texts.names))
 
     def entity(name: int) -> str | None:
-        return (found := kb.by_id(texts.entities[name])) and found.id if kb else texts.entities[name]
+        return kb.current_id(texts.entities[name]) if kb else texts.entities[name]
 
     return {
         "title": f"{clustering.store.path.name}: {clustering.name}",
-        "summary": {key: getattr(clustering.summary, key) for key in ("mentions", "names", "nodes", "edges", "clusters")},
+        "summary": {
+            key: getattr(clustering.summary, key) for key in ("mentions", "names", "nodes", "edges", "clusters")
+        },
         "nodes": [
-            {"name": texts.names[name], "entity": entity(name), "description": texts.descriptions[name], "cluster": cluster}
+            {
+                "name": texts.names[name],
+                "entity": entity(name),
+                "description": texts.descriptions[name],
+                "cluster": cluster,
+            }
             | {"mentions": int(mentions[name]), "sentence": sentence, "x": round(x, 3), "y": round(y, 3)}
             for name, cluster, sentence, (x, y) in zip(
                 names[shown].tolist(), clusters[shown].tolist(), sentences, _layout(vectors).tolist(), strict=True
             )
         ],
-        "edges": [[*pair, round(w, 2)] for pair, w in zip(slots[arrays["edges"][inside]].tolist(), arrays["weights"][inside].tolist(), strict=True)],
+        "edges": [
+            [*pair, round(w, 2)]
+            for pair, w in zip(slots[arrays["edges"][inside]].tolist(), arrays["weights"][inside].tolist(), strict=True)
+        ],
         "clusters": [
             {"id": cluster, "size": int(sizes[cluster]), "descriptions": texts.cluster_descriptions[cluster]}
             for cluster in np.unique(clusters[shown]).tolist()
@@ -78,16 +90,25 @@ def _examples(clustering: Clustering, nodes: Rows) -> tuple[Rows, Floats, list[s
     unused: defaultdict[int, list[int]] = defaultdict(list)
     for member in np.flatnonzero(np.isin(members, codes))[::-1].tolist():
         unused[int(members[member])].append(member)
-    places = {node: arrays["places"][unused[code].pop()].tolist() for node, code in zip(nodes.tolist(), codes.tolist(), strict=True) if unused[code]}
+    places = {
+        node: arrays["places"][unused[code].pop()].tolist()
+        for node, code in zip(nodes.tolist(), codes.tolist(), strict=True)
+        if unused[code]
+    }
     wanted: defaultdict[int, list[int]] = defaultdict(list)
     for node, place in places.items():
         wanted[place[1]].append(node)
     found = {}
-    for block in clustering.store.blocks.each(sorted({p[BLOCK] for p in places.values()}), vectors=True, documents=True):
+    for block in clustering.store.blocks.each(
+        sorted({p[BLOCK] for p in places.values()}), vectors=True, documents=True
+    ):
         for stored, encoded in block.encoded():
             for node in wanted.get(stored.serial, ()):
                 span = places[node][2], places[node][3]
-                found[node] = encoded.vectors[encoded.spans.index(span)].copy(), sentence_around(stored.text, span)[:400]
+                found[node] = (
+                    encoded.vectors[encoded.spans.index(span)].copy(),
+                    sentence_around(stored.text, span)[:400],
+                )
     kept = [node for node in nodes.tolist() if node in found]
     if not kept:
         raise StorageError("The clustering's documents have left the store. Run `kbindex cluster` again.")
@@ -101,7 +122,9 @@ def _layout(vectors: Floats) -> Floats:
 
     if len(vectors) < 5:
         return np.linspace((0.2, 0.2), (0.8, 0.8), len(vectors), dtype=np.float32)
-    points: Floats = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0).fit_transform(vectors)
+    points: Floats = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0).fit_transform(
+        vectors
+    )
     return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)  # type: ignore[no-any-return]
 
 
@@ -111,6 +134,8 @@ def _tree(vectors: Floats, clusters: Rows) -> dict[str, Any] | None:
     leaves = np.unique(clusters)[:TREE_LEAVES]
     if len(leaves) < 2:
         return None
-    drawn = dendrogram(merge_tree(unit_rows(np.stack([vectors[clusters == leaf].sum(0) for leaf in leaves]))), no_plot=True)
+    drawn = dendrogram(
+        merge_tree(unit_rows(np.stack([vectors[clusters == leaf].sum(0) for leaf in leaves]))), no_plot=True
+    )
     lines = np.stack([drawn["dcoord"], np.array(drawn["icoord"]) / 10], axis=2).round(3)
     return {"leaves": leaves[drawn["leaves"]].tolist(), "lines": lines.tolist()}

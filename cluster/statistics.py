@@ -121,7 +121,12 @@ def _triangles(starts: Rows, neighbours: Rows) -> Floats:
 def _count_bridges(starts: Rows, neighbours: Rows) -> int:
     """Tarjan's method, without recursion."""
     size = len(starts) - 1
-    entered, lowest, parents, following = np.zeros(size, np.int64), np.zeros(size, np.int64), np.full(size, -1), starts.copy()
+    entered, lowest, parents, following = (
+        np.zeros(size, np.int64),
+        np.zeros(size, np.int64),
+        np.full(size, -1),
+        starts.copy(),
+    )
     clock = bridges = 0
     for root in range(size):
         node = -1 if entered[root] else root

@@ -170,7 +170,9 @@ class Blocks:
         array = np.frombuffer(part("vectors"), "<f2").reshape(rows, -1) if vectors and rows else np.empty((0, 0), "<f2")
         return Block(number, mentions, array, _unpack(part("documents"), list[StoredDocument]) if documents else [])
 
-    def _put(self, transaction: Any, manifest: StoreManifest, number: int, entries: list[tuple[StoredDocument, Encoded]]) -> None:
+    def _put(
+        self, transaction: Any, manifest: StoreManifest, number: int, entries: list[tuple[StoredDocument, Encoded]]
+    ) -> None:
         if not entries:
             return
         key, mentions = number.to_bytes(4), MentionColumns([], [], [], [])

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import embedstore
-from kbindex import KnowledgeBase
 from kbindex.core.commandline import (
     PATH,
     Function,
     examples,
     json_option,
     kb_option,
+    optional_kb,
     scheduler_option,
     store_option,
     workers_option,
@@ -31,7 +31,9 @@ finder_option = click.option(
 
 def corpus_options(command: Function) -> Function:
     for option in (
-        click.option("--split", type=click.Choice(["block", "line", "file"]), help="What a document is, in plain text."),
+        click.option(
+            "--split", type=click.Choice(["block", "line", "file"]), help="What a document is, in plain text."
+        ),
         click.option("--id-field", metavar="NAME", help="The field or column of ids. 'id' by default, if it is there."),
         click.option("--text-field", metavar="NAME", default="text", help="The field or column of text."),
         click.option("--format", metavar="NAME", help="The corpus's format, where its name and start do not show it."),
@@ -55,7 +57,9 @@ def text_or_file(command: Function) -> Function:
 
 def take_corpus(paths: Iterable[Path], options: dict[str, Any], **more: Any) -> "Corpus":
     """The corpus that `corpus_options` describe. They are taken out of `options`."""
-    return embedstore.Corpus(paths, **{key: options.pop(key) for key in ("split", "id_field", "text_field", "format")}, **more)
+    return embedstore.Corpus(
+        paths, **{key: options.pop(key) for key in ("split", "id_field", "text_field", "format")}, **more
+    )
 
 
 @click.command(
@@ -94,7 +98,7 @@ def embed(
     A corpus is a file, a folder, or - for standard input. Run again, the command resumes.
     """
     documents = take_corpus(corpus, options, source=source)
-    options["kb"] = kb and KnowledgeBase.open(kb)
+    options["kb"] = optional_kb(kb)
     if estimate:
         print_record(embedstore.Store.estimate(documents, store, **options), as_json)
     else:

@@ -22,7 +22,7 @@ class Mention(Struct, omit_defaults=True):
 
     start: int
     end: int
-    entity: str | None | UnsetType = UNSET
+    entity: str | UnsetType | None = UNSET
     candidates: list[GivenCandidate] | None = None
 
 

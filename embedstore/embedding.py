@@ -80,7 +80,7 @@ def embed(corpus: CorpusLike, folder: Path, settings: Settings, scheduler: str |
                     identities[id(document)] = identity
                     yield document
 
-        with progress("Embedding", survey and survey.chars, " chars") as bar:
+        with progress("Embedding", survey.chars if survey else None, " chars") as bar:
             for batch in pipeline.stream(pending(), scheduler):
                 blocks = blocks or Blocks(folder)
                 if any(encoded.document.mentions is None for encoded in batch):
@@ -110,12 +110,16 @@ def estimate(corpus: CorpusLike, folder: Path, settings: Settings) -> Estimate:
     else:
         sample = survey.sample
     sample = [_middle(document, share) for document in sample]
-    pipeline([Document("Ada.", mentions=[Mention(0, 3)]), *([Document("Ada.")] * any(d.mentions is None for d in sample))])
+    pipeline(
+        [Document("Ada.", mentions=[Mention(0, 3)]), *([Document("Ada.")] * any(d.mentions is None for d in sample))]
+    )
     start = time.perf_counter()
     mentions = sum(len(spans) for spans, _ in pipeline(sample))
     scale = survey.chars / max(1, sum(len(document.text) for document in sample))
     size = mentions * scale * (2 * manifest.encoder.dimensions + 50) + survey.chars / 2 + 100 * survey.documents
-    return Estimate(survey.documents, round(mentions * scale), round((time.perf_counter() - start) * scale), round(size))
+    return Estimate(
+        survey.documents, round(mentions * scale), round((time.perf_counter() - start) * scale), round(size)
+    )
 
 
 def _middle(document: Document, share: float) -> Document:
@@ -139,7 +143,9 @@ def _plan(blocks: Blocks | None, folder: Path, settings: Settings) -> tuple[Stor
     if manifest.only_unambiguous and not settings.kb:
         raise InputError("--only unambiguous asks a KB which mentions are so. Give one with --kb.")
     finder = FinderSpec.resolve(settings.finder) if settings.finder else manifest.finder
-    pipeline = Pipeline(manifest.encoder, finder, Pipeline.kb_reference(settings.kb), manifest.only_unambiguous, settings.workers)
+    pipeline = Pipeline(
+        manifest.encoder, finder, Pipeline.kb_reference(settings.kb), manifest.only_unambiguous, settings.workers
+    )
     return manifest, pipeline
 
 
@@ -154,8 +160,9 @@ def _require_same_encoder(pinned: EncoderSpec, folder: Path, settings: Settings)
     asked = {"layer": layer, "pooling": settings.pooling, "window": settings.window}
     if not same or any(value not in (None, getattr(pinned, name)) for name, value in asked.items()):
         raise StorageError(
-            f"{folder} was made with the encoder {pinned.model} (layer {pinned.layer}, {pinned.pooling} pooling, window "
-            f"{pinned.window}), and other vectors would not compare. Leave those options out, or use a new store."
+            f"{folder} was made with the encoder {pinned.model} (layer {pinned.layer}, {pinned.pooling} pooling, "
+            f"window {pinned.window}), and other vectors would not compare. "
+            "Leave those options out, or use a new store."
         )
 
 

@@ -71,6 +71,8 @@ class Environment:
 
     def _failure(self, error: Exception) -> Exception:
         # LMDB reports a short write as an I/O error.
-        if isinstance(error, lmdb.DiskError) or any(os.strerror(code) in str(error) for code in (errno.EIO, errno.EFBIG)):
+        if isinstance(error, lmdb.DiskError) or any(
+            os.strerror(code) in str(error) for code in (errno.EIO, errno.EFBIG)
+        ):
             return OSError(errno.ENOSPC, "No space left on device", str(self._folder))
         return StorageError(f"Cannot use the store at {self._folder} ({error}). Check its rights, or embed it anew.")

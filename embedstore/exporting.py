@@ -37,7 +37,14 @@ def _write_parquet(store: Store, path: Path) -> None:
     width = store.manifest.encoder.dimensions
     text, number = pa.string(), pa.int64()
     schema = pa.schema(
-        {"source": text, "document": text, "start": number, "end": number, "text": text, "vector": pa.list_(pa.float32(), width)}
+        {
+            "source": text,
+            "document": text,
+            "start": number,
+            "end": number,
+            "text": text,
+            "vector": pa.list_(pa.float32(), width),
+        }
     )
     with pyarrow.parquet.ParquetWriter(path, schema, use_dictionary=["source", "document", "text"]) as writer:
         for block in store.blocks.each(vectors=True, documents=True):

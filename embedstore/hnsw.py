@@ -38,7 +38,9 @@ class NearestIndex:
             raise OSError(errno.ENOSPC, "No space left on device", scratch)
         return content
 
-    def search(self, queries: NDArray[np.float32], k: int, effort: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    def search(
+        self, queries: NDArray[np.float32], k: int, effort: int
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The nearest rows and their squared distances. There are fewer than `k` if the index is smaller."""
         k = min(k, self._index.element_count)
         self._index.set_ef(max(k, effort))

@@ -41,7 +41,7 @@ class Pipeline(Struct, frozen=True):
 
     @staticmethod
     def kb_reference(kb: KnowledgeBase | None) -> tuple[str, str, int] | None:
-        return kb and (str(kb.path), kb.generation.manifest.id, kb.generation.manifest.generation)
+        return (str(kb.path), kb.generation.manifest.id, kb.generation.manifest.generation) if kb else None
 
     def finder_spec(self) -> FinderSpec:
         """Resolved when first needed, so that documents with their own spans never fetch a model."""

@@ -70,12 +70,15 @@ class View:
 
     def rewrite(self, pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str]) -> None:
         """Replace each match. What replaces it is taken to come from the match's own characters, in order."""
-        parts, origins, done = [], list[int](), 0
+        parts, origins, done = list[str](), list[int](), 0
         for match in pattern.finditer(self.text):
             new, last = replace(match), len(self.text) - 1
             parts += self.text[done : match.start()], new
             origins += self.origins[done : match.start()]
-            origins += [self.origins[min(match.start() + at, max(match.start(), match.end() - 1), last)] for at in range(len(new))]
+            origins += [
+                self.origins[min(match.start() + at, max(match.start(), match.end() - 1), last)]
+                for at in range(len(new))
+            ]
             done = match.end()
         if parts:
             self.text, self.origins = "".join(parts) + self.text[done:], origins + list(self.origins[done:])

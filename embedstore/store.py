@@ -87,7 +87,8 @@ class Store:
     def batches(self) -> Iterator[Batch]:
         for block in self.blocks.each(vectors=True, documents=False):
             if block.mentions.serials:
-                yield Batch(*msgspec.structs.astuple(block.mentions), block.vectors)
+                columns = block.mentions
+                yield Batch(columns.serials, columns.starts, columns.ends, columns.surfaces, block.vectors)
 
     def documents(self) -> Iterator[Encoded]:
         for block in self.blocks.each(vectors=True, documents=True):
@@ -104,7 +105,9 @@ class Store:
             if str(stored.id) == str(identifier) and (source is None or stored.source == source_name(source))
         ]
         if len({encoded.document.source for encoded in found}) != 1:
-            raise InputError(f"{len(found)} documents in {self.path} have the id {identifier!r}. Check it, or name the source.")
+            raise InputError(
+                f"{len(found)} documents in {self.path} have the id {identifier!r}. Check it, or name the source."
+            )
         return found[0]
 
     def vectors_of(self, surface: str) -> NDArray[np.float16]:
@@ -127,7 +130,10 @@ class Store:
             if columns := block.mentions.serials and block.mentions:
                 scores = unit_rows(block.vectors) @ query
                 rows = np.argsort(-scores)[:limit].tolist()
-                best += [(float(scores[r]), block.number, columns.serials[r], columns.starts[r], columns.ends[r]) for r in rows]
+                best += [
+                    (float(scores[r]), block.number, columns.serials[r], columns.starts[r], columns.ends[r])
+                    for r in rows
+                ]
                 best = heapq.nlargest(limit, best)
         return [
             Neighbour(d.text[start:end], score, sentence_around(d.text, (start, end)), d.source, d.id, start, end)
@@ -147,9 +153,13 @@ class Store:
             sources = {stored.source for _, stored in found}
             missing = set(map(str, wanted)) - {str(stored.id) for _, stored in found}
             if missing or not found:
-                raise InputError(f"{self.path} has no document {min(missing, default=f'from {source}')}. Nothing was removed.")
+                raise InputError(
+                    f"{self.path} has no document {min(missing, default=f'from {source}')}. Nothing was removed."
+                )
             if len(found) > len(wanted) and len(sources) > 1:
-                raise InputError(f"Those ids occur in {len(sources)} sources, such as {min(sources)}. Name one with --source.")
+                raise InputError(
+                    f"Those ids occur in {len(sources)} sources, such as {min(sources)}. Name one with --source."
+                )
             return self.blocks.commit(self.manifest, [], [stored.identity.key for _, stored in found])
 
     def export(self, path: PathLike) -> None:
@@ -169,8 +179,12 @@ class Store:
                 raise ValueError("its counts do not match its contents")
         except (ValueError, TypeError, msgspec.MsgspecError, zstd.ZstdError) as error:
             if self.manifest.revision != before.revision:
-                raise StorageError(f"{self.path} changed while it was checked. Check it when the writer has ended.") from None
-            raise StorageError(f"The store at {self.path} is damaged: {error}. Embed the corpus into a new store.") from None
+                raise StorageError(
+                    f"{self.path} changed while it was checked. Check it when the writer has ended."
+                ) from None
+            raise StorageError(
+                f"The store at {self.path} is damaged: {error}. Embed the corpus into a new store."
+            ) from None
 
     def info(self) -> dict[str, Any]:
         fields = {key: value for key, value in msgspec.to_builtins(self.manifest).items() if not key.endswith("_made")}
@@ -187,7 +201,7 @@ class Store:
         if surfaces and (block.vectors.shape[1] != dimensions or not np.isfinite(block.vectors).all()):
             raise ValueError(f"block {block.number} has broken vectors")
 
-    def _matching(self, identifiers: list[str | int], source: PathLike | None) -> Iterator[tuple[int, Any]]:
+    def _matching(self, identifiers: Iterable[str | int], source: PathLike | None) -> Iterator[tuple[int, Any]]:
         wanted, name = set(map(str, identifiers)), source and source_name(source)
         for block in self.blocks.each(vectors=False, documents=True):
             for stored in block.documents:

@@ -41,12 +41,15 @@ class Provenance(Struct):
     @classmethod
     def now(cls, kb: KnowledgeBase | None, store: StoreManifest) -> "Provenance":
         created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        manifest = kb and kb.generation.manifest
-        return cls(manifest and manifest.id, kb and str(kb.path), manifest and manifest.generation, store.revision, created)
+        if kb is None:
+            return cls(None, None, None, store.revision, created)
+        return cls(kb.generation.manifest.id, str(kb.path), kb.generation.manifest.generation, store.revision, created)
 
     def require_related(self, kb: KnowledgeBase, what: str, remedy: str) -> None:
         if self.kb_id not in (None, kb.generation.manifest.id):
-            raise StorageError(f"{what} came from another KB ({self.kb_path}) than {kb.path}. Use that KB, or {remedy}.")
+            raise StorageError(
+                f"{what} came from another KB ({self.kb_path}) than {kb.path}. Use that KB, or {remedy}."
+            )
 
     def is_stale(self, kb: KnowledgeBase | None, store: StoreManifest) -> bool:
         """Without a KB, the one that it came from is asked, if it is still there."""
@@ -55,8 +58,8 @@ class Provenance(Struct):
                 kb = KnowledgeBase.open(self.kb_path)
             except StorageError:
                 kb = None
-        manifest = kb and kb.generation.manifest
-        newer_kb = bool(manifest and self.kb_id) and (manifest.id, manifest.generation) != (self.kb_id, self.kb_generation)  # type: ignore[union-attr]
+        now = self.now(kb, store)
+        newer_kb = bool(kb and self.kb_id) and (now.kb_id, now.kb_generation) != (self.kb_id, self.kb_generation)
         return newer_kb or store.revision != self.store_revision
 
 

@@ -23,8 +23,20 @@ _REMEMBERED = 50_000
 _PART_MATCHES = {forms.LAST_WORDS: "last_words", forms.FIRST_WORDS: "first_words", forms.INNER_WORDS: "inner_words"}
 _ADJECTIVE_ENDINGS = ("ian", "ean", "an", "n", "ese", "ish", "ic", "i")
 _PLACE_ENDINGS = ("", "a", "ia", "e", "o", "y", "land", "istan", "stan")
-_COMPANY_SUFFIX = re.compile(r"[ ,]+(inc|corp|corporation|co|company|ltd|limited|plc|llc|ag|sa|nv|gmbh|group|holdings)\.?$")
-_OCR_SLIPS = (("rn", "m"), ("m", "rn"), ("cl", "d"), ("vv", "w"), ("1", "l"), ("1", "i"), ("0", "o"), ("5", "s"), ("li", "h"))
+_COMPANY_SUFFIX = re.compile(
+    r"[ ,]+(inc|corp|corporation|co|company|ltd|limited|plc|llc|ag|sa|nv|gmbh|group|holdings)\.?$"
+)
+_OCR_SLIPS = (
+    ("rn", "m"),
+    ("m", "rn"),
+    ("cl", "d"),
+    ("vv", "w"),
+    ("1", "l"),
+    ("1", "i"),
+    ("0", "o"),
+    ("5", "s"),
+    ("li", "h"),
+)
 
 
 class Candidates(Struct):
@@ -79,7 +91,9 @@ class CandidateFinder:
         relations = self.profiles.relations
         found = relations.forms(words, _POSTINGS) if words else []
         may_abbreviate = name.isupper() or not exact
-        for form in sorted(found, key=lambda form: (form.match not in (forms.WHOLE, forms.ADJECTIVE), form.words, -form.is_label)):
+        for form in sorted(
+            found, key=lambda form: (form.match not in (forms.WHOLE, forms.ADJECTIVE), form.words, -form.is_label)
+        ):
             if form.match == forms.WHOLE:
                 yield form.entity, "loose", 0
             elif form.match == forms.ADJECTIVE:
@@ -89,7 +103,11 @@ class CandidateFinder:
             elif form.match == forms.INITIAL and len(words) == 2 and len(words[0]) == 1:
                 yield form.entity, "initial", 0
             elif form.match in _PART_MATCHES:
-                yield form.entity, _PART_MATCHES[form.match] + ("" if form.is_label else "_of_alias"), form.words - len(words)
+                yield (
+                    form.entity,
+                    _PART_MATCHES[form.match] + ("" if form.is_label else "_of_alias"),
+                    form.words - len(words),
+                )
         for variant, match in _variants(name, words):
             for form in relations.forms(variant, 10):
                 if form.match == forms.ADJECTIVE:
@@ -130,8 +148,14 @@ def _variants(name: str, words: list[str]) -> Iterator[tuple[list[str], str]]:
     if last.endswith(("man", "men")) and len(last) > 6:
         yield [*head, last[:-3]], "derived"
     if len(words) > 1 and "-" in name:  # London-based, anti-French
-        yield from ((loose_words(part), "shortened") for part in name.split("-") if part[:1].isupper() and not name.istitle())
-    stems = {last.removesuffix(ending) for ending in _ADJECTIVE_ENDINGS if last.endswith(ending)} if len(words) < 3 else set()
+        yield from (
+            (loose_words(part), "shortened") for part in name.split("-") if part[:1].isupper() and not name.istitle()
+        )
+    stems = (
+        {last.removesuffix(ending) for ending in _ADJECTIVE_ENDINGS if last.endswith(ending)}
+        if len(words) < 3
+        else set()
+    )
     for place in sorted({stem + ending for stem in stems if len(stem) > 3 for ending in _PLACE_ENDINGS} - {last}):
         yield [*head, place], "derived"
 

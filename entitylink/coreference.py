@@ -2,8 +2,12 @@
 
 from collections.abc import Sequence
 
-from entitylink.candidates import Candidates
+import numpy as np
 
+from entitylink.candidates import Candidates
+from entitylink.features import COLUMN, WIDTH
+
+_INHERITED = 5
 _SMALL_WORDS = ("of", "the", "and", "for", "de")
 
 
@@ -27,3 +31,33 @@ def longer_forms(names: Sequence[str], found: Sequence[Candidates]) -> list[int 
                 seen[key] += 1
         longer.append(own[seen[key]] if own else None)
     return longer
+
+
+def as_short_form(own: Candidates, longer: Candidates) -> Candidates:
+    """A short form's own candidates, and with them those of the mention that it shortens."""
+    whole = [
+        at for at, match in enumerate(longer.matches) if match in ("label", "alias", "loose", "spelling", "shortened")
+    ]
+    is_acronym = own.words[-1] not in longer.words
+    profiles, matches, rows = list(own.profiles), list(own.matches), list(own.features.copy())
+    slots = {profile.number: at for at, profile in enumerate(profiles)}
+    inherited = set()
+    for at in whole[:_INHERITED]:
+        profile = longer.profiles[at]
+        if profile.number not in slots:
+            row = np.zeros(WIDTH, np.float32)
+            for name in ("constant", "fame", "known", "person", "qualified"):
+                row[COLUMN[name]] = longer.features[at, COLUMN[name]]
+            row[COLUMN["inherited"]] = 1
+            slots[profile.number] = len(profiles)
+            profiles.append(profile)
+            matches.append("short_form")
+            rows.append(row)
+        inherited.add(profile.number)
+        rows[slots[profile.number]][COLUMN["short_form" if profile.is_person or is_acronym else "shortened_thing"]] = 1
+    # After "Ann Woods", "Woods" is no other person, whether or not the KB has her.
+    looks_personal = any(longer.profiles[at].is_person for at in whole[:1]) or (not whole and len(longer.words) <= 3)
+    for profile, row in zip(profiles, rows, strict=True):
+        if profile.number not in inherited and (looks_personal or is_acronym):
+            row[COLUMN["namesake_of_short_form" if profile.is_person or is_acronym else "thing_after_person"]] = 1
+    return Candidates(own.words, profiles, matches, np.array(rows, np.float32).reshape(-1, WIDTH))

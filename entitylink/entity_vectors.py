@@ -49,7 +49,13 @@ class EntityVectors:
 
         found = self._environment.read(read) if missing else {}
         if len(found) < len(missing):
-            self._make({keys[number]: self._profiles.text(profile) for number, profile in missing.items() if number not in found})
+            self._make(
+                {
+                    keys[number]: self._profiles.text(profile)
+                    for number, profile in missing.items()
+                    if number not in found
+                }
+            )
             found = self._environment.read(read)
         if found:
             rows = unit_rows(np.frombuffer(b"".join(found.values()), np.int8).reshape(-1, self.spec.dimensions))
@@ -59,7 +65,9 @@ class EntityVectors:
     def _make(self, entities: dict[bytes, str]) -> None:
         tables = self._environment.tables
         keys = {text: digest(text) for text in entities.values()}
-        new = self._environment.read(lambda t: [text for text, key in keys.items() if t.get(key, db=tables["vectors"]) is None])
+        new = self._environment.read(
+            lambda t: [text for text, key in keys.items() if t.get(key, db=tables["vectors"]) is None]
+        )
         vectors = load_encoder(self.spec, core_count()).encode_texts(new) if new else np.empty((0, 1), np.float32)
         packed = np.rint(127 * vectors / np.maximum(abs(vectors).max(1, keepdims=True), 1e-9)).astype(np.int8)
 

@@ -46,12 +46,25 @@ def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bo
     if not labels:
         raise InputError('No mention has a gold entity. Label them as {"start": 0, "end": 5, "entity": "Q90"}.')
     resolved = resolve_labels(kb, labels) if kb else {}
-    names = "in_kb", "answers", "right", "reached", "confident", "confident_right", "base_answers", "base_right", "found", "found_right"
+    names = (
+        "in_kb",
+        "answers",
+        "right",
+        "reached",
+        "confident",
+        "confident_right",
+        "base_answers",
+        "base_right",
+        "found",
+        "found_right",
+    )
     counts = np.zeros(len(documents), [(name, np.int64) for name in names])
     encoded = [each for batch in linker.encoded_batches(documents) for each in batch]
     errors, total = [], 0
     golds: list[dict[tuple[int, int], str | None]] = []
-    for row, document, linked, weighed in zip(counts, documents, linker.annotate(encoded), linker.ranker.rank(encoded), strict=True):
+    for row, document, linked, weighed in zip(
+        counts, documents, linker.annotate(encoded), linker.ranker.rank(encoded), strict=True
+    ):
         golds.append({})
         for mention, answer, options in zip(document.mentions or [], linked.mentions, weighed, strict=False):
             if mention.entity is UNSET:
@@ -61,10 +74,26 @@ def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bo
             if mention.candidates is not None:
                 baseline = max(mention.candidates, key=lambda c: c.prior).id if mention.candidates else None
             else:
-                baseline = next((candidate.id for candidate in kb.lookup(answer.text, limit=1).candidates), None) if kb else None
-            right, confident = gold is not None and answer.entity == gold, bool(answer.entity) and answer.confidence >= _CONFIDENT
+                baseline = (
+                    next((candidate.id for candidate in kb.lookup(answer.text, limit=1).candidates), None)
+                    if kb
+                    else None
+                )
+            right, confident = (
+                gold is not None and answer.entity == gold,
+                bool(answer.entity) and answer.confidence >= _CONFIDENT,
+            )
             reached = any(profile.id == gold for profile in options.profiles)
-            facts = gold, answer.entity, right, reached, confident, confident and right, baseline, gold and baseline == gold
+            facts = (
+                gold,
+                answer.entity,
+                right,
+                reached,
+                confident,
+                confident and right,
+                baseline,
+                gold and baseline == gold,
+            )
             for name, fact in zip(names, facts, strict=False):
                 row[name] += bool(fact)
             total += 1
@@ -72,7 +101,9 @@ def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bo
                 sentence = sentence_around(document.text, (mention.start, mention.end))
                 errors.append(LinkError(document.id, answer.text, gold, answer.entity, answer.confidence, sentence))
     if not counts["in_kb"].sum():
-        raise InputError(f"None of the gold entities, such as {labels[0]!r}, is in the KB. Use its ids, Wikipedia titles or URIs.")
+        raise InputError(
+            f"None of the gold entities, such as {labels[0]!r}, is in the KB. Use its ids, Wikipedia titles or URIs."
+        )
     ratios = {
         "accuracy": (counts["right"], counts["in_kb"]),
         "f1_with_nil": (2 * counts["right"], counts["in_kb"] + counts["answers"]),
@@ -83,11 +114,17 @@ def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bo
         "baseline_f1_with_nil": (2 * counts["base_right"], counts["in_kb"] + counts["base_answers"]),
     }
     if end_to_end:
-        for row, own, linked in zip(counts, golds, linker.link_corpus([Document(d.text) for d in documents]), strict=True):
+        for row, own, linked in zip(
+            counts, golds, linker.link_corpus([Document(d.text) for d in documents]), strict=True
+        ):
             row["found"] = sum(m.entity is not None for m in linked.mentions)
-            row["found_right"] = sum(m.entity is not None and own.get((m.start, m.end)) == m.entity for m in linked.mentions)
+            row["found_right"] = sum(
+                m.entity is not None and own.get((m.start, m.end)) == m.entity for m in linked.mentions
+            )
         ratios["end_to_end_f1"] = 2 * counts["found_right"], counts["in_kb"] + counts["found"]
-    return LinkReport(total, int(counts["in_kb"].sum()), {name: _score(*parts) for name, parts in ratios.items()}, errors)
+    return LinkReport(
+        total, int(counts["in_kb"].sum()), {name: _score(*parts) for name, parts in ratios.items()}, errors
+    )
 
 
 def _score(above: np.ndarray, below: np.ndarray) -> Score:

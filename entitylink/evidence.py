@@ -10,23 +10,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from cluster.phrases import content_words
 from embedstore.pipeline import Encoded
 from entitylink.candidates import CandidateFinder, Candidates
+from entitylink.coherence import Ints, relations_of, voices_of
 from entitylink.context import ContextModel, Floats
-from entitylink.coreference import longer_forms
+from entitylink.coreference import as_short_form, longer_forms
 from entitylink.entity_vectors import EntityVectors
-from entitylink.features import COLUMN, WIDTH, Weights
+from entitylink.features import COLUMN, Weights
 from entitylink.profiles import Profile
 
 WINDOW = 60
 ROUNDS = 3
 _TEXT_MARGIN = 1500
-_INHERITED = 5
 _PASSAGES_AT_ONCE = 30
-Ints = NDArray[np.int64]
 
 
 @dataclass
@@ -43,7 +41,9 @@ def as_passage(encoded: Encoded) -> tuple[Passage, list[int]]:
     """The document's mentions in reading order, and where each stood."""
     order, names = sorted(range(len(encoded.spans)), key=encoded.spans.__getitem__), encoded.surfaces
     vectors = encoded.vectors[order] if encoded.vectors.size else None
-    return Passage(encoded.document.text, [encoded.spans[at] for at in order], [names[at] for at in order], vectors), order
+    return Passage(
+        encoded.document.text, [encoded.spans[at] for at in order], [names[at] for at in order], vectors
+    ), order
 
 
 @dataclass
@@ -80,11 +80,15 @@ class Weigher:
         if self.context and self.entity_vectors:  # one large batch encodes faster than many small ones
             self.entity_vectors.load([profile for own in found for each in own[:WINDOW] for profile in each.profiles])
         for passage, own in zip(passages, found, strict=True):
-            expected = self.context.expected(passage.vectors) if self.context and passage.vectors is not None and own else None
+            expected = (
+                self.context.expected(passage.vectors) if self.context and passage.vectors is not None and own else None
+            )
             bounds = np.linspace(0, len(own), -(-len(own) // WINDOW) + 1).astype(int).tolist()
             weighed: list[Weighed] = []
             for first, last in pairwise(bounds):
-                text = passage.text[max(0, passage.spans[first][0] - _TEXT_MARGIN) : passage.spans[last - 1][1] + _TEXT_MARGIN]
+                text = passage.text[
+                    max(0, passage.spans[first][0] - _TEXT_MARGIN) : passage.spans[last - 1][1] + _TEXT_MARGIN
+                ]
                 weighed += self._weigh_window(own[first:last], text, None if expected is None else expected[first:last])
             yield weighed
 
@@ -93,8 +97,10 @@ class Weigher:
         merged: dict[tuple[str, str], Candidates] = {}
         for name, at in zip(names, longer := longer_forms(names, found), strict=True):
             if at is not None and (name, names[at]) not in merged:
-                merged[name, names[at]] = _as_short_form(self.finder.find(name), found[at])
-        return [own if at is None else merged[name, names[at]] for name, own, at in zip(names, found, longer, strict=True)]
+                merged[name, names[at]] = as_short_form(self.finder.find(name), found[at])
+        return [
+            own if at is None else merged[name, names[at]] for name, own, at in zip(names, found, longer, strict=True)
+        ]
 
     def _weigh_window(self, found: Sequence[Candidates], text: str, expected: Floats | None) -> list[Weighed]:
         sizes = [len(own.profiles) for own in found]
@@ -111,17 +117,20 @@ class Weigher:
                 _add_context(features, mentions, entities, vectors, expected)
             beliefs = self._settle(features, mentions, entities, profiles, found)
         bounds = np.cumsum([0, *sizes]).tolist()
-        return [Weighed(own.profiles, own.matches, features[a:b], beliefs[a:b]) for own, (a, b) in zip(found, pairwise(bounds), strict=True)]
+        return [
+            Weighed(own.profiles, own.matches, features[a:b], beliefs[a:b])
+            for own, (a, b) in zip(found, pairwise(bounds), strict=True)
+        ]
 
     def _settle(
         self, features: Floats, mentions: Ints, entities: Ints, profiles: list[Profile], found: Sequence[Candidates]
     ) -> Floats:
         """Mean field: each candidate is compared with what the other names are believed to mean, a few times over."""
         beliefs = beliefs_of(features, self.weights, mentions, len(found))
-        others, beside = _voices(found)
+        others, beside = voices_of(found)
         if not others.any():
             return beliefs
-        linked, shared, classes = _relations(profiles)
+        linked, shared, classes = relations_of(profiles)
         held = np.zeros((len(found), len(profiles)), np.float32)
         voices, open_minded = others.sum(1, keepdims=True) + 1, np.zeros_like(held)
         rarity = np.array([(1 + profile.degree) ** -0.5 for profile in profiles], np.float32)
@@ -138,37 +147,11 @@ class Weigher:
             }
             for name, values in columns.items():
                 features[:, COLUMN[name]] = values[mentions, entities]
-            features[:, COLUMN["person_linked"]] = features[:, COLUMN["person"]] * np.minimum(features[:, COLUMN["linked"]], 1)
+            features[:, COLUMN["person_linked"]] = features[:, COLUMN["person"]] * np.minimum(
+                features[:, COLUMN["linked"]], 1
+            )
             beliefs = beliefs_of(features, self.weights, mentions, len(found))
         return beliefs
-
-
-def _as_short_form(own: Candidates, longer: Candidates) -> Candidates:
-    """A short form's own candidates, and with them those of the mention that it shortens."""
-    whole = [at for at, match in enumerate(longer.matches) if match in ("label", "alias", "loose", "spelling", "shortened")]
-    is_acronym = own.words[-1] not in longer.words
-    profiles, matches, rows = list(own.profiles), list(own.matches), list(own.features.copy())
-    slots = {profile.number: at for at, profile in enumerate(profiles)}
-    inherited = set()
-    for at in whole[:_INHERITED]:
-        profile = longer.profiles[at]
-        if profile.number not in slots:
-            row = np.zeros(WIDTH, np.float32)
-            for name in ("constant", "fame", "known", "person", "qualified"):
-                row[COLUMN[name]] = longer.features[at, COLUMN[name]]
-            row[COLUMN["inherited"]] = 1
-            slots[profile.number] = len(profiles)
-            profiles.append(profile)
-            matches.append("short_form")
-            rows.append(row)
-        inherited.add(profile.number)
-        rows[slots[profile.number]][COLUMN["short_form" if profile.is_person or is_acronym else "shortened_thing"]] = 1
-    # After "Ann Woods", "Woods" is no other person, whether or not the KB has her.
-    looks_personal = any(longer.profiles[at].is_person for at in whole[:1]) or (not whole and len(longer.words) <= 3)
-    for profile, row in zip(profiles, rows, strict=True):
-        if profile.number not in inherited and (looks_personal or is_acronym):
-            row[COLUMN["namesake_of_short_form" if profile.is_person or is_acronym else "thing_after_person"]] = 1
-    return Candidates(own.words, profiles, matches, np.array(rows, np.float32).reshape(-1, WIDTH))
 
 
 def _add_words(features: Floats, found: Sequence[Candidates], text: str) -> None:
@@ -184,50 +167,9 @@ def _add_words(features: Floats, found: Sequence[Candidates], text: str) -> None
     features[:, [COLUMN["label_in_text"], COLUMN["description_in_text"]]] = values
 
 
-def _add_context(
-    features: Floats, mentions: Ints, entities: Ints, vectors: Floats, expected: Floats
-) -> None:
+def _add_context(features: Floats, mentions: Ints, entities: Ints, vectors: Floats, expected: Floats) -> None:
     for at, name in enumerate(("context", "topic", "clusters")):
         features[:, COLUMN[name]] = (expected[:, at] @ vectors.T)[mentions, entities]
     features[:, COLUMN["person_topic"]] = features[:, COLUMN["topic"]] * features[:, COLUMN["person"]]
     features[:, COLUMN["trained"]] = 1
     features[:, COLUMN["trained_person"]] = features[:, COLUMN["person"]]
-
-
-def _voices(found: Sequence[Candidates]) -> tuple[Floats, Floats]:
-    """How much each mention listens to each other: once to every other name, and to those right beside it."""
-    numbers: dict[tuple[str, ...], int] = {}
-    names = np.array([numbers.setdefault(own.words, len(numbers)) for own in found])
-    words = [set(name) for name in numbers]
-    # A name cannot vouch for itself, nor for its own short form.
-    apart = np.array([[not (a <= b or b <= a) for b in words] for a in words])[names][:, names]
-    at = np.arange(len(found))
-    beside = apart * 0.6 ** abs(at[:, None] - at)
-    return (apart / np.bincount(names)[names]).astype(np.float32), (beside / (beside.sum(1, keepdims=True) + 0.5)).astype(np.float32)
-
-
-def _relations(profiles: list[Profile]) -> tuple[Floats, Floats, Floats]:
-    """For each pair of entities: whether one links to the other, the cosine of their links, and that of their classes."""
-    count = len(profiles)
-    owners = np.repeat(np.arange(count), [len(profile.links) for profile in profiles])
-    own_codes = np.array([profile.code for profile in profiles], np.uint64)
-    codes, columns = np.unique(np.concatenate([own_codes, *(profile.links for profile in profiles)]), return_inverse=True)
-    entity_at = np.full(len(codes), -1)
-    entity_at[columns[:count]] = np.arange(count)
-    targets = entity_at[columns[count:]]
-    linked = np.zeros((count, count), np.float32)
-    linked[owners[targets >= 0], targets[targets >= 0]] = 1
-    rarity = 1 / np.log2(2 + np.concatenate([profile.link_inlinks for profile in profiles]).astype(np.float32))
-    class_numbers: dict[str, int] = {}
-    pairs = np.array([(at, class_numbers.setdefault(name, len(class_numbers))) for at, p in enumerate(profiles) for name in p.classes], np.int64).reshape(-1, 2)
-    return (
-        np.maximum(linked, linked.T),
-        _cosines(owners, columns[count:], rarity, count),
-        _cosines(pairs[:, 0], pairs[:, 1], np.ones(len(pairs), np.float32), count),
-    )
-
-
-def _cosines(rows: Ints, columns: Ints, values: Floats, count: int) -> Floats:
-    values = (values / np.sqrt(np.bincount(rows, values**2, count))[rows]).astype(np.float32)
-    matrix = csr_array((values, columns, np.searchsorted(rows, np.arange(count + 1))), shape=(count, columns.max(initial=0) + 1))
-    return (matrix @ matrix.T).toarray()  # type: ignore[no-any-return]

@@ -17,5 +17,9 @@ def to_frame(results: Annotated[Any] | Lookup | Iterable[Annotated[Any] | Lookup
         raise InputError("A DataFrame needs pandas. Run: pip install pandas") from None
     listed = [results] if isinstance(results, Annotated | Lookup) else results
     return pandas.DataFrame(
-        [row for result in listed for row in (result.rows() if isinstance(result, Annotated) else [msgspec.to_builtins(result)])]
+        [
+            row
+            for result in listed
+            for row in (result.rows() if isinstance(result, Annotated) else [msgspec.to_builtins(result)])
+        ]
     )

@@ -18,7 +18,15 @@ from embedstore.pipeline import Encoded, Pipeline
 from entitylink.evidence import Weighed
 from entitylink.features import contributions
 from entitylink.overrides import Overrides
-from entitylink.rankers import LABEL_FREE, SUPERVISED_MODELS, LabelFreeRanker, Ranker, Trained, rankers, train_label_free
+from entitylink.rankers import (
+    LABEL_FREE,
+    SUPERVISED_MODELS,
+    LabelFreeRanker,
+    Ranker,
+    Trained,
+    rankers,
+    train_label_free,
+)
 from entitylink.results import LinkedMention, RankedCandidate
 from kbindex import Candidate, KnowledgeBase
 from kbindex.core.errors import InputError
@@ -66,7 +74,7 @@ class Linker:
             is_trained = opened is not None and (model is not None or rankers(opened).path(LABEL_FREE).exists())
             ranker = LabelFreeRanker.open(kb, opened if is_trained else None)
         if threshold is not None:
-            ranker.threshold = threshold
+            ranker.threshold = ranker.person_threshold = threshold
         has_clusters = kb and opened and clusterings(opened).path(DEFAULT_NAME).exists()
         describer = Describer.open(kb, opened) if opened and has_clusters else None
         pipeline = opened.pipeline(kb, finder) if opened else Pipeline(None, finder, Pipeline.kb_reference(kb))
@@ -74,7 +82,9 @@ class Linker:
             pipeline = msgspec.structs.replace(pipeline, encoder=None)
         if overrides and kb is None:
             raise InputError("Overrides name a KB's entities. Give the KB with --kb.")
-        return cls(kb, opened, ranker, pipeline, describer, Overrides.read(overrides, kb) if overrides and kb else Overrides())
+        return cls(
+            kb, opened, ranker, pipeline, describer, Overrides.read(overrides, kb) if overrides and kb else Overrides()
+        )
 
     @staticmethod
     def train(
@@ -98,9 +108,13 @@ class Linker:
         if model in SUPERVISED_MODELS or (model is None and labelled is not None):
             from entitylink.supervised.ranker import train_supervised
 
-            return train_supervised(kb, store, model or "supervised", labelled, validate, entity_encoder, seed, **supervised)
+            return train_supervised(
+                kb, store, model or "supervised", labelled, validate, entity_encoder, seed, **supervised
+            )
         if labelled is not None or validate is not None or any(supervised.values()):
-            raise InputError("The label-free model reads no labels. Choose a supervised one with --model and --labelled.")
+            raise InputError(
+                "The label-free model reads no labels. Choose a supervised one with --model and --labelled."
+            )
         if kb is None:
             raise InputError("Training without labels needs a KB. Give one with --kb.")
         return train_label_free(kb, Store.of(store), priors, entity_encoder, max_mentions, seed)
@@ -118,7 +132,9 @@ class Linker:
         if weigher is None or self.kb is None:
             raise InputError("Finding candidates needs a KB.")
         found, matcher = weigher.finder.find(name), self.kb.relations.matcher
-        return [as_candidate(matcher.card(p.number), match) for p, match in zip(found.profiles, found.matches, strict=True)]
+        return [
+            as_candidate(matcher.card(p.number), match) for p, match in zip(found.profiles, found.matches, strict=True)
+        ]
 
     def link(self, text: str | Document, spans: Iterable[Span] | None = None, *, explain: bool = False) -> Linked:
         """Link a text's mentions. Given `spans`, only the ranking runs."""
@@ -151,7 +167,9 @@ class Linker:
             ]
             unlinked = [at for at, mention in enumerate(mentions) if mention.entity is None]
             if self.describer and unlinked:
-                for at, (descriptions, _) in zip(unlinked, self.describer.describe_vectors(encoded.vectors[unlinked]), strict=True):
+                for at, (descriptions, _) in zip(
+                    unlinked, self.describer.describe_vectors(encoded.vectors[unlinked]), strict=True
+                ):
                     mentions[at].description = descriptions[0] if descriptions else None
             documents.append(Annotated(id=UNSET if identifier is None else identifier, text=text, mentions=mentions))
         return documents
@@ -159,7 +177,9 @@ class Linker:
     def _decide(self, span: Span, text: str, name: str, weighed: Weighed, explain: bool) -> LinkedMention:
         key = name_key(name)
         barred = self.overrides.never.get(key, ())
-        allowed = (at for at in np.argsort(-weighed.beliefs, kind="stable").tolist() if weighed.profiles[at].id not in barred)
+        allowed = (
+            at for at in np.argsort(-weighed.beliefs, kind="stable").tolist() if weighed.profiles[at].id not in barred
+        )
         listed = [self._candidate(weighed, at, explain) for at in islice(allowed, LISTED_CANDIDATES)]
         if key in self.overrides.always:
             found = self.kb.by_id(chosen) if self.kb and (chosen := self.overrides.always[key]) else None
@@ -171,16 +191,26 @@ class Linker:
             left = 1 - sum(float(b) for p, b in zip(weighed.profiles, weighed.beliefs, strict=True) if p.id in barred)
             for candidate in listed:
                 candidate.confidence = round(min(1, candidate.confidence / max(left, 1e-6)), 4)
-        if listed and listed[0].confidence >= (0 if listed[0].matched_by == "given" else self.ranker.threshold):
+        is_person = any(
+            profile.is_person and profile.id == best.id for best in listed[:1] for profile in weighed.profiles
+        )
+        needed = self.ranker.person_threshold if is_person else self.ranker.threshold
+        if listed and (listed[0].confidence >= needed or listed[0].matched_by == "given"):
             best = listed[0]
             return LinkedMention(*span, text, best.id, best.label, best.confidence, best.description, listed)
-        return LinkedMention(*span, text, None, None, round(max(0, 1 - sum(c.confidence for c in listed)), 4), None, listed)
+        return LinkedMention(
+            *span, text, None, None, round(max(0, 1 - sum(c.confidence for c in listed)), 4), None, listed
+        )
 
     def _candidate(self, weighed: Weighed, at: int, explain: bool) -> RankedCandidate:
         profile = weighed.profiles[at]
-        description = self.kb.relations.matcher.description(profile.number) if self.kb and profile.number >= 0 else profile.label
+        description = (
+            self.kb.relations.matcher.description(profile.number) if self.kb and profile.number >= 0 else profile.label
+        )
         evidence = contributions(weighed.features[at]) if explain and weighed.features is not None else UNSET
-        return RankedCandidate(profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence)
+        return RankedCandidate(
+            profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence
+        )
 
 
 def _require_known(model: str | None) -> None:

@@ -28,12 +28,12 @@ class Overrides:
             key, rule, given = name_key(row["name"]), row["rule"].strip().lower(), plain_id(row["entity"])
             if rule not in ("always", "never", ""):
                 raise InputError(f"{path}, line {line}: the rule {rule!r} is unknown. Write always or never.")
-            found = kb.by_id(given)
+            found = kb.current_id(given)
             if rule and given.lower() in ("", NULL):
                 overrides.always[key] = None
             elif rule == "never":
-                overrides.never.setdefault(key, set()).add(found.id if found else given)
-            elif rule and overrides.always.setdefault(key, found and found.id) != (found and found.id):
+                overrides.never.setdefault(key, set()).add(found or given)
+            elif rule and overrides.always.setdefault(key, found) != found:
                 raise InputError(f"{path}, line {line}: {row['name']!r} already has another rule. Keep one of them.")
             elif rule and not found:
                 notice(f"{path}, line {line}: {given} is not in the KB, so {row['name']!r} stays unlinked.")

@@ -49,17 +49,26 @@ def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | Non
         from kbindex.identifiers import as_title
         from kbindex.own_tables import plain_id
 
-        table = Table(read_lines(path), path, ["name|mention", "entity|id", "count|prior|probability"], "Add a header line.")
+        table = Table(
+            read_lines(path), path, ["name|mention", "entity|id", "count|prior|probability"], "Add a header line."
+        )
         for line, row in table:
             entity = plain_id(row["entity"])
-            yield name_key(row["name"]), as_title(entity) if "/" in entity else entity, parse_amount(row["count"], path, line), None
+            yield (
+                name_key(row["name"]),
+                as_title(entity) if "/" in entity else entity,
+                parse_amount(row["count"], path, line),
+                None,
+            )
         return
     with open_bytes(path) as stream:
         for _, page, redirect, wikitext in articles(Opened(Path(path), stream, ReadOptions())):  # type: ignore[arg-type]
             if redirect is not None:
                 yield None, page, 0, title(redirect)
             else:
-                yield from ((name_key(text or target), title(target), 1, None) for target, text in _WIKILINK.findall(wikitext))
+                yield from (
+                    (name_key(text or target), title(target), 1, None) for target, text in _WIKILINK.findall(wikitext)
+                )
 
 
 def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
@@ -68,19 +77,24 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
     spool = scratch / "links.jsonl.zst"
     with zstd.open(spool, "wb") as file, progress("Counting links", None, " links") as bar:
         for entry in _entries(path):
-            file.write(msgspec.json.encode(dict(zip(("name", "target", "count", "redirect"), entry, strict=True))) + b"\n")
+            file.write(
+                msgspec.json.encode(dict(zip(("name", "target", "count", "redirect"), entry, strict=True))) + b"\n"
+            )
             bar.update()
     columns = {"name": "VARCHAR", "target": "VARCHAR", "count": "DOUBLE", "redirect": "VARCHAR"}
     with connect(scratch) as connection:
         create_views(connection, kb.generation)
         found = connection.execute(f"""
-            WITH raw AS NOT MATERIALIZED (FROM read_json({quoted(spool)}, columns = {columns}, format = 'newline_delimited')),
+            WITH raw AS NOT MATERIALIZED (
+                FROM read_json({quoted(spool)}, columns = {columns}, format = 'newline_delimited')
+            ),
             counted AS (
                 SELECT links.name, coalesce(redirects.redirect, links.target) AS target, sum(links.count) AS count
                 FROM raw AS links LEFT JOIN (FROM raw WHERE redirect IS NOT NULL) AS redirects USING (target)
                 WHERE links.count > 0 GROUP BY ALL
             ), known AS (
-                SELECT DISTINCT id, unnest([id, wikipedia, replace(wikipedia, ' ', '_')]) AS target FROM entities WHERE kind = 'entity'
+                SELECT DISTINCT id, unnest([id, wikipedia, replace(wikipedia, ' ', '_')]) AS target
+                FROM entities WHERE kind = 'entity'
             )
             SELECT md5_number_lower(name) AS prior_names, share::FLOAT AS prior_shares,
                    md5_number_lower({quoted(index.ID_PREFIX)} || id) & {index.HASH_MASK}::UBIGINT AS prior_codes
@@ -88,5 +102,7 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
             QUALIFY row_number() OVER (PARTITION BY name ORDER BY share DESC, id) <= {_PER_NAME} ORDER BY ALL
         """).fetchnumpy()
     if not len(found["prior_names"]):
-        raise InputError(f"No link in {path} leads to an entity of {kb.path}. Targets must be its ids or Wikipedia titles.")
+        raise InputError(
+            f"No link in {path} leads to an entity of {kb.path}. Targets must be its ids or Wikipedia titles."
+        )
     return {name: np.asarray(column) for name, column in found.items()}

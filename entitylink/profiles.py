@@ -64,8 +64,15 @@ class Profiles:
         card = self.matcher.card(profile.number)
         qualifier = _QUALIFIER.search(profile.label)
         classes = ((name, self.matcher.number_of(name)) for name in profile.classes[:3])
-        kinds = [self.matcher.card(found)[LABEL] if found is not None else card[SOURCE] and name for name, found in classes]
-        facts = [qualifier and qualifier[1], card[DESCRIPTION][:300], *kinds, *self.linked_labels(profile, _LINKS_IN_TEXT)]
+        kinds = [
+            self.matcher.card(found)[LABEL] if found is not None else card[SOURCE] and name for name, found in classes
+        ]
+        facts = [
+            qualifier and qualifier[1],
+            card[DESCRIPTION][:300],
+            *kinds,
+            *self.linked_labels(profile, _LINKS_IN_TEXT),
+        ]
         return f"{profile.label[:200]}: {', '.join(dict.fromkeys(filter(None, facts)))}"
 
     def linked_labels(self, profile: Profile, most: int) -> list[str]:

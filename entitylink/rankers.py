@@ -32,6 +32,7 @@ SUPERVISED_MODELS = ("prior", "local", "sgl-rel", "sgl-norm", "mul-rel", "superv
 class Ranker(Protocol):
     needs_vectors: bool
     threshold: float
+    person_threshold: float
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
         """Each document's mentions, in the order of its spans."""
@@ -58,7 +59,9 @@ def load_trained(kb: KnowledgeBase | None, store: Store, model: str) -> tuple[Tr
     path = rankers(store).path(model)
     if not path.exists():
         options = "" if model == LABEL_FREE else f" --model {model} --labelled FILE --validate FILE"
-        raise StorageError(f"{store.path} has no trained model {model!r}. Run: kbindex train --store {store.path}{options}")
+        raise StorageError(
+            f"{store.path} has no trained model {model!r}. Run: kbindex train --store {store.path}{options}"
+        )
     trained, arrays = load_artefact(path, Trained)
     if kb:
         trained.provenance.require_related(kb, f"The model {model!r} in {store.path}", "run `kbindex train` again")
@@ -76,7 +79,8 @@ def summaries(kb: KnowledgeBase | None, store: Store) -> dict[str, dict[str, Any
 class LabelFreeRanker:
     """A mention that brings its own candidates has no KB behind it, so its priors decide."""
 
-    threshold = 0.15
+    # People have many namesakes whom no KB lists, so a link to a person needs more.
+    threshold, person_threshold = 0.12, 0.35
 
     def __init__(self, weigher: Weigher | None) -> None:
         self.weigher = weigher
@@ -102,7 +106,9 @@ class LabelFreeRanker:
         if passages and self.weigher is None:
             raise InputError("These documents carry no candidates, so linking them needs a KB. Give one with --kb.")
         weighed = iter(self.weigher.weigh([passage for passage, _ in passages]) if self.weigher else ())
-        in_order = ([own[at] for at in np.argsort(order).tolist()] for own, (_, order) in zip(weighed, passages, strict=True))
+        in_order = (
+            [own[at] for at in np.argsort(order).tolist()] for own, (_, order) in zip(weighed, passages, strict=True)
+        )
         return [_by_prior(encoded) if encoded.document.has_candidates else next(in_order) for encoded in documents]
 
 
@@ -111,12 +117,24 @@ def _by_prior(encoded: Encoded) -> list[Weighed]:
     for mention in encoded.document.mentions or []:
         given = mention.candidates or []
         priors = np.array([candidate.prior for candidate in given], np.float32) + 1e-4
-        weighed.append(Weighed([given_profile(c.id, c.title) for c in given], ["given"] * len(given), None, priors / (priors.sum() or 1)))
+        weighed.append(
+            Weighed(
+                [given_profile(c.id, c.title) for c in given],
+                ["given"] * len(given),
+                None,
+                priors / (priors.sum() or 1),
+            )
+        )
     return weighed
 
 
 def train_label_free(
-    kb: KnowledgeBase, store: Store, priors: PathLike | None, entity_encoder: str | None, max_mentions: int | None, seed: int
+    kb: KnowledgeBase,
+    store: Store,
+    priors: PathLike | None,
+    entity_encoder: str | None,
+    max_mentions: int | None,
+    seed: int,
 ) -> Trained:
     from cluster.clustering import DEFAULT_NAME, Clustering, clusterings
     from entitylink.training import MOST_MENTIONS, fit_context, sampled_passages
@@ -135,7 +153,9 @@ def train_label_free(
         clustering: Clustering | None = Clustering.open(kb, store) if has_clusters else Clustering.build(kb, store)
     except InputError:  # no anchors; the links between entities may still settle some mentions
         clustering = None
-    weigher = Weigher(CandidateFinder(profiles, Priors(arrays, profiles.relations) if priors else None), Weights.default())
+    weigher = Weigher(
+        CandidateFinder(profiles, Priors(arrays, profiles.relations) if priors else None), Weights.default()
+    )
     passages = sampled_passages(store, max_mentions or MOST_MENTIONS, seed)
     context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path), profiles, clustering)
     trained = Trained(LABEL_FREE, provenance, spec, examples, seed)

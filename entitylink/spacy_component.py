@@ -41,10 +41,14 @@ class SpacyLinker:
         docs = iter(docs)
         while batch := list(islice(docs, batch_size)):
             spans = [
-                [(e.start_char, e.end_char) for e in doc.ents if e.label_ not in NOT_NAMES] if doc.has_annotation("ENT_IOB") else None
+                [(e.start_char, e.end_char) for e in doc.ents if e.label_ not in NOT_NAMES]
+                if doc.has_annotation("ENT_IOB")
+                else None
                 for doc in batch
             ]
-            encoded = self.linker.pipeline.encode([as_document(doc.text, own) for doc, own in zip(batch, spans, strict=True)])
+            encoded = self.linker.pipeline.encode(
+                [as_document(doc.text, own) for doc, own in zip(batch, spans, strict=True)]
+            )
             for doc, given, linked in zip(batch, spans, self.linker.annotate(encoded), strict=True):
                 found = {doc.char_span(m.start, m.end, "ENTITY", alignment_mode="expand"): m for m in linked.mentions}
                 if given is None:
@@ -60,9 +64,17 @@ class SpacyLinker:
 
 @Language.factory("kbindex", default_config=dict.fromkeys(("kb", "store", "model", "overrides", "finder")))  # type: ignore[untyped-decorator]
 def make_linker(
-    nlp: Language, name: str, kb: str | None, store: str | None, model: str | None, overrides: str | None, finder: str | None
+    nlp: Language,
+    name: str,
+    kb: str | None,
+    store: str | None,
+    model: str | None,
+    overrides: str | None,
+    finder: str | None,
 ) -> SpacyLinker:
     if not (kb := kb or os.environ.get("KBINDEX_KB")):
         raise InputError('Name the KB: nlp.add_pipe("kbindex", config={"kb": "wikidata"}), or set KBINDEX_KB.')
     Span.set_extension("kbindex", default=None, force=True)
-    return SpacyLinker(kb, store=store or os.environ.get("KBINDEX_STORE"), model=model, overrides=overrides, finder=finder)
+    return SpacyLinker(
+        kb, store=store or os.environ.get("KBINDEX_STORE"), model=model, overrides=overrides, finder=finder
+    )

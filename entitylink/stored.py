@@ -28,7 +28,9 @@ def link_stored(linker: "Linker", output: PathLike, explain: bool) -> int:
             with progress("Linking", manifest.documents, " documents") as bar:
                 for block in store.blocks.each(vectors=True, documents=True):
                     new = [(stored, encoded) for stored, encoded in block.encoded() if stored.serial > last]
-                    for (stored, _), linked in zip(new, linker.annotate([encoded for _, encoded in new], explain), strict=True):
+                    for (stored, _), linked in zip(
+                        new, linker.annotate([encoded for _, encoded in new], explain), strict=True
+                    ):
                         origin = {"store": manifest.id, "serial": stored.serial, "source": stored.source}
                         file.write(msgspec.json.encode(origin | msgspec.to_builtins(linked)) + b"\n")
                     file.flush()

@@ -47,11 +47,17 @@ def sure_links(weigher: Weigher, passages: Sequence[Passage]) -> Iterator[Exampl
 
 
 def fit_context(
-    weigher: Weigher, passages: Sequence[Passage], vectors: EntityVectors, profiles: Profiles, clustering: Clustering | None
+    weigher: Weigher,
+    passages: Sequence[Passage],
+    vectors: EntityVectors,
+    profiles: Profiles,
+    clustering: Clustering | None,
 ) -> tuple[ContextModel, int]:
     """The first round has no context, so its sure links are the unambiguous mentions and those that links settle."""
-    model, examples = None, []
-    centre = sum(unit_rows(p.vectors).sum(0) for p in passages if p.vectors is not None) / sum(len(p.names) for p in passages)
+    model, examples = None, list[Example]()
+    centre = sum(unit_rows(p.vectors).sum(0) for p in passages if p.vectors is not None) / sum(
+        len(p.names) for p in passages
+    )
     with progress("Training", ROUNDS * len(passages), " documents") as bar:
         for _ in range(ROUNDS):
             examples, done = [], bar.n
@@ -59,7 +65,10 @@ def fit_context(
                 examples.append(example)
                 bar.update(done + example.passage - bar.n)
             if not examples:
-                raise InputError("No mention in the store can be linked with confidence, so there is nothing to learn from. Embed more text, or use a KB that covers this corpus.")
+                raise InputError(
+                    "No mention in the store can be linked with confidence, so there is nothing to learn from. "
+                    "Embed more text, or use a KB that covers this corpus."
+                )
             model = _fit(passages, examples, np.asarray(centre, np.float32), vectors)
             if clustering:
                 _add_clusters(model, clustering, vectors, profiles)
@@ -72,7 +81,13 @@ def _fit(passages: Sequence[Passage], examples: list[Example], centre: Floats, v
     slots = {number: at for at, number in enumerate(distinct)}
     raw = vectors.of(list(distinct.values()))
     width = raw.shape[1]
-    model = ContextModel(centre, np.empty(0, np.float32), raw.sum(0) / (len(raw) + 1), np.empty((0, len(centre)), np.float32), np.empty((0, width), np.float32))
+    model = ContextModel(
+        centre,
+        np.empty(0, np.float32),
+        raw.sum(0) / (len(raw) + 1),
+        np.empty((0, len(centre)), np.float32),
+        np.empty((0, width), np.float32),
+    )
     targets = model.centred(raw)
     topics = np.zeros((len(passages), width), np.float32)  # the mean of each document's entities, the surest foremost
     for example in examples:
@@ -87,7 +102,9 @@ def _fit(passages: Sequence[Passage], examples: list[Example], centre: Floats, v
         # An entity that is mentioned often must not drown the others.
         weighted = rows * np.array([e.weight / uses[e.entity.number] ** 0.75 for e in part], np.float32)[:, None]
         gram += weighted.T @ rows
-        cross += weighted.T @ np.hstack([targets[[slots[e.entity.number] for e in part]], topics[[e.passage for e in part]]])
+        cross += weighted.T @ np.hstack(
+            [targets[[slots[e.entity.number] for e in part]], topics[[e.passage for e in part]]]
+        )
     model.mapping = np.linalg.solve(gram + _RIDGE * np.eye(len(gram)), cross).astype(np.float32)
     return model
 
@@ -96,14 +113,32 @@ def _add_clusters(model: ContextModel, clustering: Clustering, vectors: EntityVe
     """The largest clusters' centroids, each with the mean vector of its members' entities."""
     kept = np.flatnonzero(clustering.member_clusters < _MOST_CENTROIDS)
     kept = kept[:: len(kept) // MOST_MENTIONS + 1]
-    members = {(serial, start): (cluster, name) for (_, serial, start, _, name), cluster in zip(clustering.arrays["places"][kept].tolist(), clustering.member_clusters[kept].tolist(), strict=True)}
+    members = {
+        (serial, start): (cluster, name)
+        for (_, serial, start, _, name), cluster in zip(
+            clustering.arrays["places"][kept].tolist(), clustering.member_clusters[kept].tolist(), strict=True
+        )
+    }
     centroids = np.zeros((min(_MOST_CENTROIDS, clustering.summary.clusters), len(model.centre)), np.float32)
     for batch in clustering.store.batches():
-        found = [(row, members[place][0]) for row, place in enumerate(zip(batch.documents, batch.starts, strict=True)) if place in members]
-        np.add.at(centroids, [cluster for _, cluster in found], unit_rows(batch.vectors[[row for row, _ in found]]) - model.centre)
-    named = [(cluster, profiles.matcher.number_of(clustering.texts.entities[name])) for cluster, name in sorted(set(members.values()))]
+        found = [
+            (row, members[place][0])
+            for row, place in enumerate(zip(batch.documents, batch.starts, strict=True))
+            if place in members
+        ]
+        np.add.at(
+            centroids,
+            [cluster for _, cluster in found],
+            unit_rows(batch.vectors[[row for row, _ in found]]) - model.centre,
+        )
+    named = [
+        (cluster, profiles.matcher.number_of(clustering.texts.entities[name]))
+        for cluster, name in sorted(set(members.values()))
+    ]
     known = [(cluster, profiles.get(number)) for cluster, number in named if number is not None]
     kinds = np.zeros((len(centroids), len(model.entity_centre)), np.float32)
     if known:
-        np.add.at(kinds, [cluster for cluster, _ in known], model.centred(vectors.of([profile for _, profile in known])))
+        np.add.at(
+            kinds, [cluster for cluster, _ in known], model.centred(vectors.of([profile for _, profile in known]))
+        )
     model.centroids, model.centroid_entities = unit_rows(centroids), unit_rows(kinds)

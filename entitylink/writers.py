@@ -63,7 +63,11 @@ def as_nif(documents: Iterable[Linked]) -> Iterator[str]:
 
     for number, document in enumerate(documents):
         name, graph = str(document.id or ""), Graph()
-        uri = quote(name, safe=":/#=,?&%") if name.startswith(("http://", "https://")) else f"urn:kbindex:document:{number}"
+        uri = (
+            quote(name, safe=":/#=,?&%")
+            if name.startswith(("http://", "https://"))
+            else f"urn:kbindex:document:{number}"
+        )
         add_nif(graph, document, uri if "#" in uri else f"{uri}#char=0,{len(document.text)}")
         yield graph.serialize(format="turtle")
 
@@ -104,7 +108,9 @@ class Review:
                 if mention.candidates and mention.confidence < DOUBTFUL_BELOW:
                     key = name_key(surface_form(mention.text)), mention.candidates[0].id
                     if key not in self._doubts:
-                        self._doubts[key] = _Doubt(mention, sentence_around(document.text, (mention.start, mention.end)))
+                        self._doubts[key] = _Doubt(
+                            mention, sentence_around(document.text, (mention.start, mention.end))
+                        )
                     self._doubts[key].count += 1
                     self._doubts[key].confidence += mention.candidates[0].confidence
             yield document
@@ -114,7 +120,22 @@ class Review:
         for (name, _), doubt in self._doubts.items():
             totals[name] = totals.get(name, 0) + doubt.count
         yield "name", "entity", "rule", "label", "description", "mentions", "confidence", "rivals", "example"
-        for _, doubt in sorted(self._doubts.items(), key=lambda item: (-totals[item[0][0]], item[0][0], -item[1].count)):
+        for _, doubt in sorted(
+            self._doubts.items(), key=lambda item: (-totals[item[0][0]], item[0][0], -item[1].count)
+        ):
             best, *rivals = doubt.mention.candidates
-            others, mean = " | ".join(f"{rival.id} {rival.label}" for rival in rivals), round(doubt.confidence / doubt.count, 2)
-            yield surface_form(doubt.mention.text), best.id, "", best.label, best.description, doubt.count, mean, others, doubt.sentence
+            others, mean = (
+                " | ".join(f"{rival.id} {rival.label}" for rival in rivals),
+                round(doubt.confidence / doubt.count, 2),
+            )
+            yield (
+                surface_form(doubt.mention.text),
+                best.id,
+                "",
+                best.label,
+                best.description,
+                doubt.count,
+                mean,
+                others,
+                doubt.sentence,
+            )

@@ -49,7 +49,11 @@ class Ambiguity(Struct):
 
 
 def measure(
-    kb: "KnowledgeBase", names: Iterable[str] | Mapping[str, float] | None, exact: bool, languages: tuple[str, ...], top: int
+    kb: "KnowledgeBase",
+    names: Iterable[str] | Mapping[str, float] | None,
+    exact: bool,
+    languages: tuple[str, ...],
+    top: int,
 ) -> Ambiguity:
     weights: dict[tuple[int, int], float] = {}
     if names is None:
@@ -129,7 +133,8 @@ def _whole_kb(
     with kb.queries.cursor() as cursor, showing_progress(cursor, "Counting names"):
         groups = cursor.execute(f"""
             SELECT hits, markers, count(*), min(name, {max(1, top)})
-            FROM ({per_name.compile(compile_kwargs={"literal_binds": True})}) GROUP BY ALL ORDER BY hits DESC, markers DESC
+            FROM ({per_name.compile(compile_kwargs={"literal_binds": True})})
+            GROUP BY ALL ORDER BY hits DESC, markers DESC
         """).fetchall()
     most = [
         NameCount(name, hits, markers)

@@ -59,11 +59,11 @@ def build(
     with _writing(root):
         if is_built(root) and not replace:
             old = Generation.current(root).manifest
-            if _inputs(old) == _inputs(manifest) and all(s.version for s in listed):
-                if allow_partial or not any(source.partial for source in old.sources):
-                    notice(f"{root} is already built from these sources.")
-                    discard(root / "work")
-                    return
+            is_acceptable = allow_partial or not any(source.partial for source in old.sources)
+            if is_acceptable and _inputs(old) == _inputs(manifest) and all(source.version for source in listed):
+                notice(f"{root} is already built from these sources.")
+                discard(root / "work")
+                return
             if lost := sorted({source.name for source in old.sources} - {source.name for source in listed}):
                 raise InputError(
                     f"{root} holds entities from {', '.join(lost)}, which this build would drop. Add to a KB with "
@@ -97,7 +97,9 @@ def update(
         if unknown := removed - {name for name, source in held.items() if source.kind == "table"}:
             raise InputError(f"{root} has no table named {min(unknown)!r}. `kbindex info` lists its sources.")
         if WIKIDATA in priorities and not newer.dumps:
-            raise InputError("Wikidata's priority changes only with a new dump. Change your tables' priorities instead.")
+            raise InputError(
+                "Wikidata's priority changes only with a new dump. Change your tables' priorities instead."
+            )
         arriving = [source for source, _ in newer.dumps + changed.dumps] + tables
         for source in arriving:
             source.priority = held.get(source.name, source).priority

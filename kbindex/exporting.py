@@ -58,7 +58,9 @@ def extract(generation: Generation, root: Path, classes: tuple[str, ...]) -> Non
                 WHERE key IN (SELECT key FROM whole_names WHERE entity IN (FROM members))
         """)
         if not connection.execute("FROM members LIMIT 1").fetchall():
-            raise InputError(f"No entity in {generation.root} is of the classes {', '.join(classes)}. Give ids like Q5.")
+            raise InputError(
+                f"No entity in {generation.root} is of the classes {', '.join(classes)}. Give ids like Q5."
+            )
         bare = ", ".join(
             f"CASE WHEN number IN (FROM members) THEN {column} END AS {column}"
             for column in ("claim_properties", "claim_items", "links", "facts", "translations", "description")

@@ -1,7 +1,7 @@
 """KnowledgeBase: the package's public face."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,7 +104,13 @@ class KnowledgeBase:
 
         resources = Resources.choose(workers, memory)
         report = update(
-            self.path, changes, dump, resources, remove=distinct(remove), priorities=priorities or {}, allow_partial=allow_partial
+            self.path,
+            changes,
+            dump,
+            resources,
+            remove=distinct(remove),
+            priorities=priorities or {},
+            allow_partial=allow_partial,
         )
         self._move_on()
         return report
@@ -117,7 +123,9 @@ class KnowledgeBase:
     def path(self) -> Path:
         return self.generation.root
 
-    def lookup(self, name: str, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()) -> Lookup:
+    def lookup(
+        self, name: str, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()
+    ) -> Lookup:
         """A name's status and its candidates, best first. A `limit` of 0 lists all."""
         if exact or lang or classes:
             return self.matcher.filtered(name, limit, exact, self.languages(lang), self._subclasses(classes))
@@ -125,7 +133,9 @@ class KnowledgeBase:
 
     def lookup_many(self, names: Iterable[str], **options: Any) -> list[Lookup]:
         """`lookup` for each of a list or an Arrow array of names, in order."""
-        listed = names.to_pylist() if hasattr(names, "to_pylist") else distinct(names) if isinstance(names, str) else names
+        listed = (
+            names.to_pylist() if hasattr(names, "to_pylist") else distinct(names) if isinstance(names, str) else names
+        )
         return [self.lookup(name or "", **options) for name in listed]
 
     def lookup_arrow(self, names: Iterable[str], **options: Any) -> "pyarrow.Table":
@@ -137,6 +147,11 @@ class KnowledgeBase:
         """The entity that an id stands for, following merges."""
         number = self.matcher.number_of(identifier)
         return None if number is None else self.matcher.candidates([Hit(number, BEARER, "id")], 1)[0]
+
+    def current_id(self, identifier: str) -> str | None:
+        """What an id has become through merges, or None if the KB no longer has it."""
+        found = self.by_id(identifier)
+        return found.id if found else None
 
     def entity(self, identifier: str) -> "Entity":
         """All that is kept on an entity. This reads the tables, so it takes milliseconds."""
@@ -150,7 +165,9 @@ class KnowledgeBase:
         from kbindex.suggesting import life_years, suggested_hits
 
         languages = self.languages(lang)
-        found = self.matcher.candidates(suggested_hits(self.matcher, name, languages), 0, languages, self._subclasses(classes))
+        found = self.matcher.candidates(
+            suggested_hits(self.matcher, name, languages), 0, languages, self._subclasses(classes)
+        )
         born, died = life_years(name)
         if born and len(found) > 1:
             entities = self.queries.entities([candidate.id for candidate in found])
@@ -164,7 +181,12 @@ class KnowledgeBase:
         return self.matcher.candidates(hits, limit, languages, self._subclasses(classes))
 
     def ambiguity(
-        self, names: Iterable[str] | Mapping[str, float] | None = None, *, exact: bool = False, lang: Names = (), top: int = 10
+        self,
+        names: Iterable[str] | Mapping[str, float] | None = None,
+        *,
+        exact: bool = False,
+        lang: Names = (),
+        top: int = 10,
     ) -> "Ambiguity":
         """How ambiguous some names are, or all of the KB's. A mapping weights each name by its frequency."""
         from kbindex.ambiguity import measure
@@ -209,7 +231,9 @@ class KnowledgeBase:
         import msgspec
 
         manifest = self.generation.manifest
-        fields = {key: value for key, value in msgspec.to_builtins(manifest).items() if key not in ("layers", "options")}
+        fields = {
+            key: value for key, value in msgspec.to_builtins(manifest).items() if key not in ("layers", "options")
+        }
         return {
             "path": os.fspath(self.path),
             "entities": manifest.entities,

@@ -130,7 +130,11 @@ class Matcher:
         if card[DESCRIPTION]:
             return card[DESCRIPTION]
         types = [(name, self.number_of(name)) for name in card[CLASSES].split("|") if name]
-        labels = [name if found is None else self.card(found)[LABEL] for name, found in types if found is not None or card[SOURCE]]
+        labels = [
+            name if found is None else self.card(found)[LABEL]
+            for name, found in types
+            if found is not None or card[SOURCE]
+        ]
         return ", ".join(filter(None, labels)) or card[LABEL] or card[ID]
 
     def rank(self, hit: Hit) -> tuple[int, int, float]:

@@ -25,7 +25,9 @@ class BuildOptions(Struct, frozen=True):
             raise InputError("Give at least one language, such as --lang en.")
         for language in self.languages:
             if not _LANGUAGE.fullmatch(language):
-                raise InputError(f"{language!r} is not a Wikidata language code. Repeat the option: --lang en --lang de")
+                raise InputError(
+                    f"{language!r} is not a Wikidata language code. Repeat the option: --lang en --lang de"
+                )
         for name in self.keep_properties:
             if not _PROPERTY.fullmatch(name):
                 raise InputError(f"{name!r} is not a property id. Write it like P345.")

@@ -40,7 +40,9 @@ def saved_records(path: Path) -> Iterator[Record]:
 def copy_tables(generation: Generation, tables: list[Source]) -> None:
     """Check the user's tables and keep a copy of each, so that updates do not need the files."""
     kept = [source for source in generation.manifest.sources if source.kind == "table" and source not in tables]
-    owners = {record.id: source.name for source in kept for record in saved_records(generation.folder / table_file(source))}
+    owners = {
+        record.id: source.name for source in kept for record in saved_records(generation.folder / table_file(source))
+    }
 
     def checked(table: Source) -> Iterator[Record]:
         for line, record in read_own_table(table.location, table.name):
@@ -48,7 +50,9 @@ def copy_tables(generation: Generation, tables: list[Source]) -> None:
                 remedy = "Give each entity its own id"
                 if owner != table.name:
                     remedy += f", or if this is a new version of that source, name it so: {owner}={table.location}"
-                raise InputError(f"{table.location}, line {line}: the id {record.id!r} is taken in {owner!r}. {remedy}.")
+                raise InputError(
+                    f"{table.location}, line {line}: the id {record.id!r} is taken in {owner!r}. {remedy}."
+                )
             owners[record.id] = table.name
             yield record
 

@@ -53,7 +53,8 @@ def read_own_table(path: PathLike, source: str) -> Iterator[tuple[int, Record]]:
                 raise ValueError("the id or the label is empty or unprintable")
         except (msgspec.MsgspecError, ValueError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {line}: {error}. Each entity needs an id and a label; aliases, types and links are lists."
+                f"{path}, line {line}: {error}. Each entity needs an id and a label; "
+                "aliases, types and links are lists."
             ) from None
         names = {(label, ANY_LANGUAGE): "label"}
         for alias in entity.aliases or []:

@@ -79,7 +79,9 @@ class Queries:
         """The types that the user's tables use."""
         if self._own_types is None:
             with self.cursor() as cursor:
-                query = f"SELECT DISTINCT unnest(classes) FROM entities WHERE source != '{WIKIDATA}' ORDER BY 1 LIMIT 10000"
+                query = (
+                    f"SELECT DISTINCT unnest(classes) FROM entities WHERE source != '{WIKIDATA}' ORDER BY 1 LIMIT 10000"
+                )
                 self._own_types = [name for (name,) in cursor.execute(query).fetchall()]
         return self._own_types
 
@@ -94,5 +96,7 @@ class Queries:
                 SELECT entity FROM names WHERE key >= {quoted(key)} AND key < {quoted(key + chr(0x10FFFF))} {language}
                 ORDER BY length(key), entity LIMIT {_PREFIX_NAMES}
             """).fetchall()
-        hits = [Hit(number, BEARER, "prefix") for (number,) in dict.fromkeys(rows) if not self._matcher.card(number)[KIND]]
+        hits = [
+            Hit(number, BEARER, "prefix") for (number,) in dict.fromkeys(rows) if not self._matcher.card(number)[KIND]
+        ]
         return sorted(hits, key=self._matcher.rank)

@@ -38,5 +38,9 @@ def verdict(count: int, markers: int, exact: bool = False, left_out: int = 0) ->
     if left_out:
         reason += f" ({left_out:,} left out by a class filter)"
     if markers:
-        reason += ", among them a disambiguation page" if exact else ", and a disambiguation page or name item points to others"
+        reason += (
+            ", among them a disambiguation page"
+            if exact
+            else ", and a disambiguation page or name item points to others"
+        )
     return ("unambiguous" if count == 1 and not markers else "ambiguous"), reason

@@ -88,6 +88,8 @@ def set_priorities(sources: list[Source], priorities: Mapping[str, int]) -> None
     for name, priority in priorities.items():
         if name not in {source.name for source in sources} or abs(priority) > 1000:
             known = ", ".join(sorted({source.name for source in sources}))
-            raise InputError(f"Cannot give {name!r} the priority {priority}. The sources are {known}; use -1000 to 1000.")
+            raise InputError(
+                f"Cannot give {name!r} the priority {priority}. The sources are {known}; use -1000 to 1000."
+            )
     for source in sources:
         source.priority = priorities.get(source.name, source.priority)

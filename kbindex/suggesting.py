@@ -67,7 +67,12 @@ def suggested_hits(matcher: Matcher, name: str, languages: Collection[str] = ())
         ("catalogue_form", catalogue_forms(key)),
         ("spelling", near_spellings(key)),
     ):
-        hits = [hit for guess in guesses if guess.strip() for hit in bearers_of(matcher, guess.strip(), matched_by, languages)]
+        hits = [
+            hit
+            for guess in guesses
+            if guess.strip()
+            for hit in bearers_of(matcher, guess.strip(), matched_by, languages)
+        ]
         if hits:
             return sorted({hit.number: hit for hit in hits}.values(), key=matcher.rank)
     return []

@@ -46,7 +46,9 @@ def words(tmp_path_factory):
     rng, lines = random.Random(0), []
     for axis, topic in enumerate(("red", "green", "blue")):
         for number in range(30):
-            lines.append(" ".join([f"{topic}{number}", *(f"{rng.gauss(4 * (at == axis), 0.5):.3f}" for at in range(16))]))
+            lines.append(
+                " ".join([f"{topic}{number}", *(f"{rng.gauss(4 * (at == axis), 0.5):.3f}" for at in range(16))])
+            )
     path = tmp_path_factory.mktemp("vectors") / "glove.txt"
     path.write_text("\n".join(lines) + "\n")
     return path
@@ -57,7 +59,9 @@ def dask_cluster():
     """A real scheduler and two worker processes on loopback. Gives the address, and the workers to kill."""
     from distributed import LocalCluster
 
-    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", processes=False, protocol="tcp://") as local:
+    with LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", processes=False, protocol="tcp://"
+    ) as local:
         command = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address, "--host", "127.0.0.1"]
         command += ["--no-nanny", "--nthreads", "1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]

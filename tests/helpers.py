@@ -41,7 +41,10 @@ def item(number, label, aliases=(), description=None, sitelinks=0, lang="en", **
         "labels": {lang: term(label)} if label else {},
         "descriptions": {lang: term(description)} if description else [],
         "aliases": {lang: [term(alias) for alias in aliases]},
-        "claims": {name: [v if isinstance(v, dict) and "rank" in v else statement(name, v) for v in values] for name, values in claims.items()},
+        "claims": {
+            name: [v if isinstance(v, dict) and "rank" in v else statement(name, v) for v in values]
+            for name, values in claims.items()
+        },
         "sitelinks": {f"x{at}wiki": {"title": label} for at in range(sitelinks)},
     }
 
@@ -59,7 +62,8 @@ def many_items(count, seed=0):
     """Items padded with noise, so that a few thousand make a compressed dump of many pieces."""
     rng = random.Random(seed)
     return [
-        item(n, f"name {rng.randrange(count // 2)}", [f"alias {n}"], P31=[rng.randrange(1, 9)]) | {"noise": rng.randbytes(600).hex()}
+        item(n, f"name {rng.randrange(count // 2)}", [f"alias {n}"], P31=[rng.randrange(1, 9)])
+        | {"noise": rng.randbytes(600).hex()}
         for n in range(1, count + 1)
     ]
 
@@ -78,7 +82,10 @@ def marked(text, identifier=None, **labels):
     parts, mentions, plain = text.replace("]", "[").split("["), [], ""
     for at, part in enumerate(parts):
         if at % 2:
-            mentions.append({"start": len(plain), "end": len(plain) + len(part)} | ({"entity": labels[part]} if part in labels else {}))
+            mentions.append(
+                {"start": len(plain), "end": len(plain) + len(part)}
+                | ({"entity": labels[part]} if part in labels else {})
+            )
         plain += part
     return {"text": plain, "mentions": mentions} | ({} if identifier is None else {"id": identifier})
 
@@ -105,7 +112,9 @@ def refused(*arguments):
 
 
 def start(*arguments, **options):
-    return subprocess.Popen([KBINDEX, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return subprocess.Popen(
+        [KBINDEX, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def kill_a_busy_worker(cluster, workers):

@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from embedstore.documents import Document
 from kbindex.core.files import text_lines
@@ -22,7 +22,7 @@ class ReadOptions:
 @dataclass
 class Opened:
     path: Path
-    stream: io.BufferedReader
+    stream: "io.BufferedReader[Any]"
     options: ReadOptions
 
     def lines(self) -> Iterator[str]:

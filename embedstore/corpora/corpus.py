@@ -144,7 +144,7 @@ def as_documents(corpus: CorpusLike) -> Iterable[Document]:
 
 def with_progress(documents: Iterable[Document], description: str) -> Iterator[Document]:
     survey = documents.survey(1) if isinstance(documents, Corpus) else None
-    with progress(description, survey and survey.chars, " chars") as bar:
+    with progress(description, survey.chars if survey else None, " chars") as bar:
         for document in documents:
             yield document
             bar.update(len(document.text))

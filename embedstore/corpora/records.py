@@ -48,7 +48,9 @@ def _mentions(record: dict[str, Any]) -> list[Mention] | None:
         spans = msgspec.convert(msgspec.json.decode(given) if isinstance(given, str) else given, list[_Span])
         return [Mention(s.start, s.end, s.entity if s.entity in (None, UNSET) else str(s.entity)) for s in spans]
     labels = record.get("labels")
-    if isinstance(labels, list) and ("evaluation_span" in record or any(isinstance(x, dict) and "span" in x for x in labels)):
+    if isinstance(labels, list) and (
+        "evaluation_span" in record or any(isinstance(x, dict) and "span" in x for x in labels)
+    ):
         return [
             Mention(*label.span, None if label.entity_id.startswith(("<", "Unknown")) else label.entity_id)
             for label in msgspec.convert(labels, list[_ElevantLabel])
@@ -82,7 +84,9 @@ def read_parquet(opened: Opened) -> Iterator[Entry]:
         table = pyarrow.parquet.ParquetFile(opened.path)
         columns = table.schema_arrow.names
         if problem := next((f for f in (options.text_field, options.id_field) if f and f not in columns), None):
-            raise InputError(f"{opened.path} has no column {problem!r}; its columns are {', '.join(columns)}. {_REMEDY}")
+            raise InputError(
+                f"{opened.path} has no column {problem!r}; its columns are {', '.join(columns)}. {_REMEDY}"
+            )
         wanted = [name for name in columns if name in (options.text_field, options.id_field or "id", "mentions")]
         for batch in table.iter_batches(256, columns=wanted):
             for record in batch.to_pylist():

@@ -10,7 +10,7 @@ from embedstore.corpora.plain import LONGEST_BLOCK
 from embedstore.documents import Document, Mention
 
 # A line's token; its tag's prefix (O, B, I, E, S); its type; and its entity.
-Token = tuple[str, str, str, str | None | UnsetType]
+Token = tuple[str, str, str, str | UnsetType | None]
 
 
 def _aida_token(line: str) -> Token:

@@ -21,7 +21,14 @@ def read_neel(opened: Opened) -> Iterator[Entry]:
     spans = _neel_spans(gold) if gold and _is_gold_of(gold, opened.path) else None
     for number, line in enumerate(opened.lines(), 1):
         if tweet := _NEEL_LINE.fullmatch(line):
-            yield f"line {number}", Document(tweet[2], tweet[1], None if spans is None else spans.get(tweet[1], []))
+            yield (
+                f"line {number}",
+                Document(
+                    tweet[2],
+                    tweet[1],
+                    None if spans is None else sorted(spans.get(tweet[1], []), key=lambda m: m.start),
+                ),
+            )
         elif line.strip():
             yield f"line {number}", "not of the form |id|,|text|"
 
@@ -36,7 +43,9 @@ def _neel_spans(path: Path) -> dict[str, list[Mention]]:
         if line.strip():
             try:
                 tweet, start, end, entity = line.split()[:4]
-                spans.setdefault(tweet, []).append(Mention(int(start), int(end), None if entity[:3] == "NIL" else entity))
+                spans.setdefault(tweet, []).append(
+                    Mention(int(start), int(end), None if entity[:3] == "NIL" else entity)
+                )
             except ValueError:
                 raise InputError(f"{path}, line {number}: expected a tweet id, two offsets and an entity.") from None
     return spans

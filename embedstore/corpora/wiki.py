@@ -25,7 +25,10 @@ def read_wikiextractor(opened: Opened) -> Iterator[Entry]:
             identifier, first, lines, size = named[1] if named else None, number, [], 0
         elif line.strip() == "</doc>" and first:
             text = html.unescape(re.sub(r"(<|&lt;)(a href=[^>]*?|/a)(>|&gt;)", "", "".join(lines)))
-            yield f"line {first}", Document(text.strip(), identifier) if size <= MAX_LINE_CHARS else "too long a document"
+            yield (
+                f"line {first}",
+                Document(text.strip(), identifier) if size <= MAX_LINE_CHARS else "too long a document",
+            )
             first = 0
         elif first and (size := size + len(line)) <= MAX_LINE_CHARS:
             lines.append(line)
@@ -56,7 +59,9 @@ def _prose(wikitext: str) -> str:
     def is_prose(node: Any) -> bool:
         if isinstance(node, Tag):
             return str(node.tag).lower() not in _UNREAD_TAGS
-        return not isinstance(node, Heading) and not (isinstance(node, Wikilink) and _NOT_AN_ARTICLE.match(str(node.title)))
+        return not isinstance(node, Heading) and not (
+            isinstance(node, Wikilink) and _NOT_AN_ARTICLE.match(str(node.title))
+        )
 
     code = mwparserfromhell.parse(wikitext, skip_style_tags=True)
     code.nodes = [node for node in code.nodes if is_prose(node)]

@@ -17,7 +17,9 @@ LARGEST_ARCHIVE = 500_000_000
 
 def read_wned(opened: Opened) -> Iterator[Entry]:
     if opened.stream.peek(512)[257:262] != b"ustar":
-        yield from _entries(opened.stream, opened.path, lambda name: (opened.path.parent / "RawText" / name).read_bytes())
+        yield from _entries(
+            opened.stream, opened.path, lambda name: (opened.path.parent / "RawText" / name).read_bytes()
+        )
         return
     files, size = {}, 0
     try:

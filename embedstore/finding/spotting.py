@@ -53,7 +53,11 @@ class NameSpotter:
         lowered = [word.lower() for word in words]
         content = [word for word in lowered if word not in FUNCTION_WORDS]
         if text.isupper() and not case_is_uninformative:
-            return len(words) > 1 or self._kb.lookup(text, exact=True, limit=1).count > 0 or not self._is_ordinary(lowered[0])
+            return (
+                len(words) > 1
+                or self._kb.lookup(text, exact=True, limit=1).count > 0
+                or not self._is_ordinary(lowered[0])
+            )
         if not content or (len(content) == 1 and content[0] in CALENDAR_WORDS):
             return False
         if case_is_uninformative:

@@ -27,7 +27,9 @@ class Tagger:
         encodings = self._transformer.tokenize([self._recased(sentence) for sentence in sentences])
         windows = [w for at, encoding in enumerate(encodings) for w in self._transformer.windows(at, len(encoding))]
         tags: list[list[int]] = [[] for _ in sentences]
-        best = self._transformer.run([e.ids for e in encodings], windows, lambda _, logits: np.argmax(logits, 1).tolist())
+        best = self._transformer.run(
+            [e.ids for e in encodings], windows, lambda _, logits: np.argmax(logits, 1).tolist()
+        )
         for window, labels in zip(windows, best, strict=True):
             tags[window.sequence] += labels
         spans = {text: self._spans(text, *pair) for text, *pair in zip(sentences, encodings, tags, strict=True)}

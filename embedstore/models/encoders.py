@@ -42,7 +42,11 @@ class EncoderSpec(Struct, frozen=True):
 
     @classmethod
     def resolve(
-        cls, model: str | None = None, layer: int | None = None, pooling: Pooling | None = None, window: int | None = None
+        cls,
+        model: str | None = None,
+        layer: int | None = None,
+        pooling: Pooling | None = None,
+        window: int | None = None,
     ) -> "EncoderSpec":
         if pooling not in (None, "mean", "first", "last") or (window is not None and window < 16):
             raise InputError("Pooling is mean, first or last, and a window has at least 16 tokens.")
@@ -78,7 +82,7 @@ class Encoder(ABC):
                 self._recent[sentence] = vectors
             while self._remembered > _REMEMBERED_VECTORS:
                 self._remembered -= len(self._recent.popitem(last=False)[1])
-        return np.concatenate([np.empty((0, self.spec.dimensions), np.float32), *map(known.get, sentences)])  # type: ignore[list-item]
+        return np.concatenate([np.empty((0, self.spec.dimensions), np.float32), *map(known.__getitem__, sentences)])
 
     def encode_texts(self, texts: Sequence[str]) -> Vectors:
         """A vector for each whole text."""

@@ -48,4 +48,4 @@ class WordVectors:
     def get(self, word: str) -> NDArray[np.float32] | None:
         spelling = next((form for form in (word, word.lower()) if form in self._keyed.key_to_index), word)
         # fastText has a vector for any word, from its subwords.
-        return self._keyed[spelling] if spelling in self._keyed else None  # type: ignore[no-any-return]
+        return self._keyed.get_vector(spelling) if spelling in self._keyed else None

@@ -9,8 +9,7 @@ import entitylink
 from cluster.commands import clusterings_option
 from embedstore.commands import corpus_options, finder_option, take_corpus
 from entitylink.commands.linking import model_option
-from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, store_option
+from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
 from kbindex.core.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -37,30 +36,42 @@ if TYPE_CHECKING:
 @finder_option
 @corpus_options
 @json_option
-def evaluate(labelled: tuple[Path, ...], task: str, kb: Path | None, store: Path | None, as_json: bool, **options: Any) -> None:
+def evaluate(
+    labelled: tuple[Path, ...], task: str, kb: Path | None, store: Path | None, as_json: bool, **options: Any
+) -> None:
     """Score links, descriptions or anchors against gold labels, beside a baseline."""
     from cluster import evaluation
     from kbindex.core.files import read_lines
 
-    opened, documents = kb and KnowledgeBase.open(kb), list(take_corpus(labelled, options, labels=True))
+    opened, documents = optional_kb(kb), list(take_corpus(labelled, options, labels=True))
     if task == "links":
         linker = entitylink.Linker.open(opened, store, model=options["model"], finder=options["finder"])
         report = entitylink.evaluate_links(linker, documents, options["end_to_end"])
         if as_json:
             return print_json([report])
         print(f"{report.mentions:,} labelled mentions, {report.in_kb:,} of them in the KB")
-        print_table([(name.replace("_", " "), s.value, f"{s.low:.1f} to {s.high:.1f}") for name, s in report.scores.items()])
-        wrong = [(e.mention, e.gold, e.answer, e.confidence, e.sentence[:80]) for e in report.errors[: options["errors"]]]
+        print_table(
+            [(name.replace("_", " "), s.value, f"{s.low:.1f} to {s.high:.1f}") for name, s in report.scores.items()]
+        )
+        wrong = [
+            (e.mention, e.gold, e.answer, e.confidence, e.sentence[:80]) for e in report.errors[: options["errors"]]
+        ]
         return print_table(wrong, ["mention", "gold", "answer", "confidence", "sentence"])
     if task == "anchors":
         if not opened:
             raise click.UsageError("Scoring anchors needs --kb.")
         anchors = evaluation.evaluate_anchors(opened, documents)
         rows = [(rule, s.anchors, s.precision, s.kept) for rule, s in anchors.items()]
-        return print_json([anchors]) if as_json else print_table(rows, ["rule", "anchors", "% right", "% of right ones kept"])
+        return (
+            print_json([anchors])
+            if as_json
+            else print_table(rows, ["rule", "anchors", "% right", "% of right ones kept"])
+        )
     if not (store and options["references"]):
         raise click.UsageError("Scoring descriptions needs --store and --references.")
-    chosen = {"stop_words": frozenset("".join(read_lines(options["stop_words"])).split())} if options["stop_words"] else {}
+    chosen = (
+        {"stop_words": frozenset("".join(read_lines(options["stop_words"])).split())} if options["stop_words"] else {}
+    )
     describer = entitylink.Describer.open(opened, store, options["clusterings"])
     references = evaluation.read_references(options["references"])
     described = evaluation.evaluate_descriptions(describer, documents, references, options["against"], **chosen)
@@ -74,6 +85,9 @@ def _show_descriptions(report: "DescriptionReport") -> None:
     for name, scores in (("clusters", report.scores), ("constant", report.constant_scores)):
         rows.append((f"{name}, top 1", scores.mentions, scores.f1, *map(scores.rouge_top1.get, MEASURES)))
         rows.append((f"{name}, best of 3×3", scores.mentions, None, *map(scores.rouge_best.get, MEASURES)))
-    rows += [(f"size {size}, top 1", s.mentions, s.f1, *map(s.rouge_top1.get, MEASURES)) for size, s in report.by_cluster_size.items()]
+    rows += [
+        (f"size {size}, top 1", s.mentions, s.f1, *map(s.rouge_top1.get, MEASURES))
+        for size, s in report.by_cluster_size.items()
+    ]
     print_table(rows, ["", "mentions", "F1", *(f"ROUGE-{name}" for name in MEASURES)])
     print(f"The constant says: {'; '.join(report.constant)}")

@@ -8,7 +8,7 @@ import click
 import embedstore
 import entitylink
 from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, store_option
+from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
 from kbindex.core.output import print_record
 
 
@@ -28,7 +28,7 @@ def _chosen(kb: Path | None, store: Path | None) -> tuple[Path | None, Path | No
 def info(kb: Path | None, store: Path | None, as_json: bool) -> None:
     """Say what a KB or a store holds, and how it was made."""
     kb, store = _chosen(kb, store)
-    opened = kb and KnowledgeBase.open(kb)
+    opened = optional_kb(kb)
     facts: dict[str, Any] = opened.info() if opened else {}
     if store:
         from cluster import clustering
@@ -76,7 +76,7 @@ def export(output: Path, kb: Path | None, store: Path | None, classes: tuple[str
     From a store, OUTPUT's suffix chooses: .npy or .parquet for vectors, .csv for clusters, .graphml for their graph.
     """
     kb, store = _chosen(kb, store)
-    opened = kb and KnowledgeBase.open(kb)
+    opened = optional_kb(kb)
     if opened and classes:
         opened.extract(output, classes)
     elif opened and not (store and output.suffix):

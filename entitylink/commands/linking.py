@@ -9,8 +9,7 @@ import click
 
 import entitylink
 from embedstore.commands import corpus_options, finder_option, take_corpus, text_or_file
-from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, store_option
+from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
 from kbindex.core.output import print_json, print_record, print_table, printable, write_csv
 
 if TYPE_CHECKING:
@@ -50,13 +49,15 @@ def train(
     validation = take_corpus(validate, dict(options), labels=True)
     training = take_corpus(labelled, options, labels=True)
     trained = entitylink.Linker.train(
-        kb and KnowledgeBase.open(kb),
+        optional_kb(kb),
         store,
         labelled=training if labelled else None,
         validate=validation if validate else None,
         **options,
     )
-    print_record({"model": trained.model, "examples": trained.examples, "validation_accuracy": trained.accuracy}, as_json)
+    print_record(
+        {"model": trained.model, "examples": trained.examples, "validation_accuracy": trained.accuracy}, as_json
+    )
 
 
 @click.command(
@@ -101,7 +102,7 @@ def link(
     if (stored and (text or file)) or (review and (stored or as_csv)) or (as_csv and not file):
         raise click.UsageError("--stored takes no other input, --csv needs --file, and --review goes with neither.")
     corpus, sheet = take_corpus([file] if file else [], options), review and new_output(review)
-    linker = entitylink.Linker.open(kb and KnowledgeBase.open(kb), store, **options)
+    linker = entitylink.Linker.open(optional_kb(kb), store, **options)
     if kb and not linker.is_trained:
         notice("Linking by names, popularity and coherence. `kbindex embed` and `kbindex train` would add context.")
     if stored:
@@ -111,7 +112,9 @@ def link(
         write_csv(writers.linked_table(linker, file, corpus.options), sys.stdout)
         return
     doubts = writers.Review()
-    documents = [linker.link(text, explain=explain)] if text is not None else linker.link_corpus(corpus, explain=explain)
+    documents = (
+        [linker.link(text, explain=explain)] if text is not None else linker.link_corpus(corpus, explain=explain)
+    )
     watched = doubts.watch(documents) if sheet else documents
     if as_nif:
         sys.stdout.writelines(writers.as_nif(watched))

@@ -33,7 +33,9 @@ def demo(folder: Path) -> None:
     step("1. Build the alias table from a Wikidata dump, and ask how ambiguous names are")
     kb = KnowledgeBase.build(data / "dump.json", folder / "kb")
     lookups = kb.lookup_many(["Jordan", "Paris", "Jaguar", "Lisbon", "Atlantis"])
-    print_table([(found.name, found.status, [c.description for c in found.candidates]) for found in lookups], indent="  ")
+    print_table(
+        [(found.name, found.status, [c.description for c in found.candidates]) for found in lookups], indent="  "
+    )
     step("2. Find the mentions in a plain-text corpus, and store their vectors")
     embedded = embedstore.Store.embed(embedstore.Corpus(data / "corpus.txt", split="line"), store, kb=kb)
     print(f"  {embedded.mentions} mentions in {embedded.documents} documents")
@@ -48,7 +50,9 @@ def demo(folder: Path) -> None:
     describer, linker = entitylink.Describer.open(kb, store), entitylink.Linker.open(kb, store)
     for sentence in _TOLD_APART:
         print(f"  {sentence}")
-        for described, linked in zip(describer.describe(sentence).mentions, linker.link(sentence).mentions, strict=True):
+        for described, linked in zip(
+            describer.describe(sentence).mentions, linker.link(sentence).mentions, strict=True
+        ):
             print(f"    {described.text}: {described.caption()} (by the clusters), linked to {linked.caption()}")
     print(f"\nTry: kbindex link 'The Jaguar sped past a Porsche.' --kb {folder / 'kb'} --store {store}")
 

@@ -50,11 +50,17 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
 
     @app.get("/lookup", **schemas.route(Lookup))
     async def lookup(
-        name: Annotated[str, name_query], limit: Annotated[int, Query(ge=1, le=MOST_CANDIDATES)] = 10, exact: bool = False
+        name: Annotated[str, name_query],
+        limit: Annotated[int, Query(ge=1, le=MOST_CANDIDATES)] = 10,
+        exact: bool = False,
     ) -> Response:
         """A name's status and its candidates, best first."""
         kb = engine.kb
-        return answer(await engine.aside(lambda: kb.lookup(name, exact=True, limit=limit)) if exact else kb.lookup(name, limit=limit))
+        return answer(
+            await engine.aside(lambda: kb.lookup(name, exact=True, limit=limit))
+            if exact
+            else kb.lookup(name, limit=limit)
+        )
 
     @app.post("/lookup", **schemas.route(list[Lookup], Names))
     async def lookup_many(request: Request) -> Response:

@@ -55,7 +55,9 @@ def create_app(engine: Engine, token: str | None = None, origins: Sequence[str] 
     @app.exception_handler(KbindexError)
     async def refuse(_: Request, error: Exception) -> Response:
         reason = str(error).encode(errors="replace").decode()
-        return (error if isinstance(error, Refusal) else Refusal(422 if isinstance(error, InputError) else 409, reason)).response()
+        return (
+            error if isinstance(error, Refusal) else Refusal(422 if isinstance(error, InputError) else 409, reason)
+        ).response()
 
     app.openapi().setdefault("components", {}).setdefault("schemas", {}).update(schemas.components)
     allowed = [*OPENREFINE_ORIGINS, *(origin.rstrip("/") for origin in origins)]
@@ -71,11 +73,15 @@ def _documentation(description: dict[str, Any]) -> str:
         return f"<pre>{escape(json.format(json.encode(value)).decode())}</pre>"
 
     routes = (
-        f"<details><summary><b>{method.upper()} {path}</b> {escape(route.get('description', ''))}</summary>{shown(route)}</details>"
+        f"<details><summary><b>{method.upper()} {path}</b> "
+        f"{escape(route.get('description', ''))}</summary>{shown(route)}</details>"
         for path, methods in description["paths"].items()
         for method, route in methods.items()
     )
-    types = (f"<details><summary>{name}</summary>{shown(schema)}</details>" for name, schema in description["components"]["schemas"].items())
+    types = (
+        f"<details><summary>{name}</summary>{shown(schema)}</details>"
+        for name, schema in description["components"]["schemas"].items()
+    )
     return (
         '<!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark"><title>kbindex API</title>'
         '<body style="font: 15px/1.8 system-ui"><h1>kbindex API</h1><a href="openapi.json">openapi.json</a>'
@@ -83,19 +89,25 @@ def _documentation(description: dict[str, Any]) -> str:
     )
 
 
-def serve(kb: Path, store: Path | None, host: str, port: int, token: str | None, origins: Sequence[str], **linking: Any) -> None:
+def serve(
+    kb: Path, store: Path | None, host: str, port: int, token: str | None, origins: Sequence[str], **linking: Any
+) -> None:
     if host not in LOOPBACK and not token:
         raise InputError(f"Listening on {host} lets other machines in. Set a secret with --token or KBINDEX_TOKEN.")
     engine = Engine(Sources(kb.absolute(), store and store.absolute(), **linking))
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host.") from None
+        raise InputError(
+            f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
+        ) from None
     try:
         engine.check()
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        config = uvicorn.Config(create_app(engine, token or None, origins), log_level="warning", timeout_graceful_shutdown=3)
+        config = uvicorn.Config(
+            create_app(engine, token or None, origins), log_level="warning", timeout_graceful_shutdown=3
+        )
         notice(f"Serving at {address}/ . OpenRefine's address is {address}/reconcile")
         uvicorn.Server(config).run([listener])
     finally:

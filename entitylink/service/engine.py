@@ -107,7 +107,10 @@ class Engine:
             self._slow_jobs -= 1
 
     async def annotate(self, job: Job, document: Document) -> Any:
-        if len(self._waiting) >= WAITING_TEXTS or sum(len(waiting.text) for _, waiting, _ in self._waiting) > WAITING_CHARS:
+        if (
+            len(self._waiting) >= WAITING_TEXTS
+            or sum(len(waiting.text) for _, waiting, _ in self._waiting) > WAITING_CHARS
+        ):
             raise Refusal(429, "Too many texts are waiting. Try again shortly.")
         answer = asyncio.get_running_loop().create_future()
         self._waiting.append((job, document, answer))
@@ -124,12 +127,16 @@ class Engine:
             while self._waiting and sum(len(d.text) for _, d, _ in [*batch, self._waiting[0]]) <= BATCH_CHARS:
                 batch.append(self._waiting.pop(0))
             try:
-                results = await asyncio.wrap_future(self._executor().submit(_work, self.sources, [job[:2] for job in batch]))
+                results = await asyncio.wrap_future(
+                    self._executor().submit(_work, self.sources, [job[:2] for job in batch])
+                )
             except BrokenExecutor:
                 self.close()
                 results = [Refusal(503, "The linking worker died, and is being replaced. Try again.")] * len(batch)
             except Exception as error:  # every waiting request must get an answer
-                results = [Refusal(503, str(error)) if isinstance(error, KbindexError | OSError) else error] * len(batch)
+                results = [Refusal(503, str(error)) if isinstance(error, KbindexError | OSError) else error] * len(
+                    batch
+                )
             for (_, _, answer), result in zip(batch, results, strict=True):
                 if not answer.done():
                     answer.set_result(result)

@@ -53,7 +53,11 @@ class Guard:
         headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
         host, origin = headers.get(b"host", ""), headers.get(b"origin")
         # Without this check, a web page could point its own host name at loopback and read the answers.
-        if self._token is None and host.rpartition(":")[0].strip("[]") not in LOOPBACK and host.strip("[]") not in LOOPBACK:
+        if (
+            self._token is None
+            and host.rpartition(":")[0].strip("[]") not in LOOPBACK
+            and host.strip("[]") not in LOOPBACK
+        ):
             raise Refusal(403, "Without a token, this service answers only as localhost or 127.0.0.1.")
         if origin and origin not in self._origins and origin.partition("://")[2] != host:
             raise Refusal(403, "This origin is not allowed. Start the service with --allow-origin.")

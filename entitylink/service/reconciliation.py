@@ -41,7 +41,9 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
     async def reconcile_form(request: Request) -> Response:
         """The same, with the parameters as a form."""
         try:
-            form = {name: values[0] for name, values in parse_qs((await request.body()).decode(), max_num_fields=20).items()}
+            form = {
+                name: values[0] for name, values in parse_qs((await request.body()).decode(), max_num_fields=20).items()
+            }
         except ValueError:
             raise Refusal(400, "Send queries or extend as an URL-encoded form in UTF-8.") from None
         form = dict(request.query_params) | form
@@ -68,7 +70,11 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
         """The properties that queries and data extension can use."""
         known = _properties(engine.kb)
         found = [p for p in known if any(prefix.casefold() in text.casefold() for text in p.values())]
-        typed = [{"id": prefix, "name": prefix}] if re.fullmatch(r"P\d+", prefix) and all(p["id"] != prefix for p in known) else []
+        typed = (
+            [{"id": prefix, "name": prefix}]
+            if re.fullmatch(r"P\d+", prefix) and all(p["id"] != prefix for p in known)
+            else []
+        )
         return answer({"result": (typed + found)[cursor:]})
 
     @app.get("/reconcile/properties")
@@ -83,7 +89,8 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
         if found is None:
             raise Refusal(404, "The KB has no such id.")
         label, identifier, description = (escape(text or "") for text in (found.label, found.id, found.description))
-        page = f'<!doctype html><meta charset="utf-8"><body style="font: 13px sans-serif"><b>{label}</b> {identifier}<p>{description}'
+        page = '<!doctype html><meta charset="utf-8"><body style="font: 13px sans-serif">'
+        page += f"<b>{label}</b> {identifier}<p>{description}"
         return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})
 
 

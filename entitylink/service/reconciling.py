@@ -60,7 +60,12 @@ def named(kb: KnowledgeBase, identifier: str) -> dict[str, str]:
 
 
 def values_of(entity: Entity, name: str) -> list[str]:
-    single = {"description": entity.description, "wikipedia": entity.wikipedia, "P569": entity.born, "P570": entity.died}
+    single = {
+        "description": entity.description,
+        "wikipedia": entity.wikipedia,
+        "P569": entity.born,
+        "P570": entity.died,
+    }
     if name in single:
         return [] if single[name] is None else [str(single[name])]
     return entity.classes if name == "P31" else entity.properties.get(name) or entity.statements.get(name, [])
@@ -71,8 +76,8 @@ def _wanted(query: Query) -> dict[str, set[str]]:
     for given in query.properties:
         for value in given.v if isinstance(given.v, list) else [given.v]:
             text = value.id if isinstance(value, Reference) else str(value).removesuffix(".0")
-            if given.pid in _YEARS and (year := re.search(r"(?:^-|(?<!\d))\d{3,4}(?!\d)", text)):
-                text = str(int(year[0]))
+            if given.pid in _YEARS and (digits := re.search(r"(?:^-|(?<!\d))\d{3,4}(?!\d)", text)):
+                text = str(int(digits[0]))
             if text.strip():
                 wanted.setdefault(given.pid, set()).add(_comparable(given.pid, text))
     for name, year in zip(_YEARS, life_years(query.query or ""), strict=True):
@@ -93,15 +98,27 @@ def reconcile(kb: KnowledgeBase, queries: dict[str, Query]) -> dict[str, Any]:
     for key, query in queries.items():
         name, classes = query.query or "", query.type or ()
         lookup = kb.lookup(name, limit=_WEIGHED, classes=classes)
-        by_authority = [kb.by_id(entity) for p, values in wanted[key].items() for v in values for entity in holders.get((p, v), ())]
+        by_authority = [
+            kb.by_id(entity) for p, values in wanted[key].items() for v in values for entity in holders.get((p, v), ())
+        ]
         candidates = [*filter(None, by_authority), *(lookup.candidates or kb.suggest(name, classes=classes))]
-        found[key] = list({c.id: c for c in candidates}.values()), lookup.status == "unambiguous" and bool(lookup.candidates)
-    entities = kb.queries.entities({c.id for key, (own, _) in found.items() if wanted[key] for c in own}, with_names=False)
+        found[key] = (
+            list({c.id: c for c in candidates}.values()),
+            lookup.status == "unambiguous" and bool(lookup.candidates),
+        )
+    entities = kb.queries.entities(
+        {c.id for key, (own, _) in found.items() if wanted[key] for c in own}, with_names=False
+    )
     return {key: {"result": _judge(kb, queries[key], wanted[key], *found[key], entities)} for key in queries}
 
 
 def _judge(
-    kb: KnowledgeBase, query: Query, wanted: dict[str, set[str]], candidates: list[Candidate], unambiguous: bool, entities: dict[str, Entity]
+    kb: KnowledgeBase,
+    query: Query,
+    wanted: dict[str, set[str]],
+    candidates: list[Candidate],
+    unambiguous: bool,
+    entities: dict[str, Entity],
 ) -> list[dict[str, Any]]:
     """A match is safe if nothing contradicts it, and its name, an authority id or its life years single it out."""
     results = []
@@ -122,7 +139,11 @@ def _judge(
         score = (50 if guessed else 70) + 15 * len(agreeing) - 25 * len(clashing) - min(rank, 20) / 2
         results.append(
             {"id": candidate.id, "name": candidate.label, "description": candidate.description or ""}
-            | {"type": [named(kb, name) for name in classes], "score": min(99, max(0, score)), "match": singled_out and not clashing}
+            | {
+                "type": [named(kb, name) for name in classes],
+                "score": min(99, max(0, score)),
+                "match": singled_out and not clashing,
+            }
         )
     is_safe = sum(bool(result["match"]) for result in results) == 1 and len(results) < _WEIGHED
     for result in results:
@@ -143,5 +164,7 @@ def extend(kb: KnowledgeBase, request: Extension) -> dict[str, Any]:
 
     return {
         "meta": [{"id": name, "name": PROPERTY_NAMES.get(name, name)} for name in names],
-        "rows": {identifier: {name: cells(entities.get(identifier), name) for name in names} for identifier in request.ids},
+        "rows": {
+            identifier: {name: cells(entities.get(identifier), name) for name in names} for identifier in request.ids
+        },
     }

@@ -29,7 +29,9 @@ class Schemas:
         self.components: dict[str, Any] = {}
 
     def route(self, gives: Any, takes: Any = None) -> dict[str, Any]:
-        extra: dict[str, Any] = {"responses": {"200": {"content": self._content(gives)}, "4XX": {"description": "Refused; see `detail`."}}}
+        extra: dict[str, Any] = {
+            "responses": {"200": {"content": self._content(gives)}, "4XX": {"description": "Refused; see `detail`."}}
+        }
         if takes:
             extra["requestBody"] = {"required": True, "content": self._content(takes)}
         return {"openapi_extra": extra, "response_class": Response}

@@ -31,7 +31,9 @@ class BlendNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         width = WIDTH + OWN_FEATURES
-        self.hidden = nn.ModuleList(nn.Sequential(nn.Linear(2 * width, _HIDDEN), nn.GELU(), nn.Dropout(0.2)) for _ in range(2))
+        self.hidden = nn.ModuleList(
+            nn.Sequential(nn.Linear(2 * width, _HIDDEN), nn.GELU(), nn.Dropout(0.2)) for _ in range(2)
+        )
         self.out = nn.ModuleList(nn.Linear(_HIDDEN + width, 1) for _ in range(2))
         for parameter in self.out.parameters():
             nn.init.zeros_(parameter)
@@ -44,7 +46,9 @@ class BlendNetwork(nn.Module):
         return scores
 
     def loss(self, scores: Tensor, batch: Batch) -> Tensor:
-        return nn.functional.cross_entropy(scores.masked_fill(~batch["in_use"], NEVER), batch["gold"], ignore_index=-1, reduction="sum")
+        return nn.functional.cross_entropy(
+            scores.masked_fill(~batch["in_use"], NEVER), batch["gold"], ignore_index=-1, reduction="sum"
+        )
 
     def shares(self, scores: Tensor) -> Tensor:
         return scores.softmax(1)
@@ -61,7 +65,9 @@ class Memory:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, entities: list[str]) -> "Memory":
-        return cls(arrays["mapping"], {entity: at for at, entity in enumerate(entities)}, arrays["contexts"].astype(np.float32))
+        return cls(
+            arrays["mapping"], {entity: at for at, entity in enumerate(entities)}, arrays["contexts"].astype(np.float32)
+        )
 
     def to_arrays(self) -> Arrays:
         return {"mapping": self.mapping, "contexts": self.contexts.astype(np.float16)}
@@ -74,9 +80,17 @@ class BlendInputs:
         self._inputs: dict[int, tuple[Floats, Floats]] = {}
 
     def prepare(self, groups: Sequence[Group]) -> None:
-        labels = {p.label: None for group in groups for case in group for p in case.options.profiles if p.label not in self._titles}
+        labels = {
+            p.label: None
+            for group in groups
+            for case in group
+            for p in case.options.profiles
+            if p.label not in self._titles
+        }
         self._titles |= zip(labels, unit_rows(self.encoder.encode_texts(list(labels))), strict=True)
-        topics = unit_rows(self.encoder.encode_texts([" ".join((group[0].left + group[0].right)[:40]) for group in groups]))
+        topics = unit_rows(
+            self.encoder.encode_texts([" ".join((group[0].left + group[0].right)[:40]) for group in groups])
+        )
         self._inputs = {
             id(case): (row, topic)
             for group, topic in zip(groups, topics, strict=True)
@@ -106,7 +120,11 @@ class BlendInputs:
             expected = (inputs @ memory.mapping).reshape(len(group), 2, -1)
             own = [self._features(case, wanted, counts, memory) for case, wanted in zip(group, expected, strict=True)]
             for case, features in zip(group, own, strict=True):  # a name tends to keep its sense within a document
-                twins = [theirs[:, -6:] for other, theirs in zip(group, own, strict=True) if other.name == case.name and other.ids == case.ids]
+                twins = [
+                    theirs[:, -6:]
+                    for other, theirs in zip(group, own, strict=True)
+                    if other.name == case.name and other.ids == case.ids
+                ]
                 kb = np.zeros((len(features), WIDTH)) if case.options.features is None else case.options.features / 3
                 rows.append(np.hstack([features, np.mean(twins, axis=0)[:, :4], kb]).astype(np.float32))
         places = padded([np.arange(len(row)) for row in rows], -1)
@@ -124,9 +142,19 @@ class BlendInputs:
     def _features(self, case: Case, expected: Floats, counts: LinkCounts, memory: Memory) -> Floats:
         ids, titles, (inputs, topic) = case.ids, self._vectors(case), self._inputs[id(case)]
         name, around = tuple(case.name.replace("'", "").split()), {*case.left, *case.right}
-        seen = (memory.contexts[[memory.entities.get(entity, -1) for entity in ids]] * inputs).reshape(len(ids), 2, -1).sum(2)
+        seen = (
+            (memory.contexts[[memory.entities.get(entity, -1) for entity in ids]] * inputs)
+            .reshape(len(ids), 2, -1)
+            .sum(2)
+        )
         described = [
-            (p.label_words == name, p.label_words[: len(name)] == name, p.qualified, len(p.label_words) / 5, len(p.terms & around) / 2)
+            (
+                p.label_words == name,
+                p.label_words[: len(name)] == name,
+                p.qualified,
+                len(p.label_words) / 5,
+                len(p.terms & around) / 2,
+            )
             for p in case.options.profiles
         ]
         columns = [

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,9 @@ def make_cases(documents: Sequence[Encoded], weighed: Sequence[list[Weighed]]) -
     by_document, groups = [], dict[object, Group]()
     for number, (encoded, own) in enumerate(zip(documents, weighed, strict=True)):
         text, cases = re.sub(r"https?://\S+", lambda url: " " * len(url[0]), encoded.document.text), []
-        for (start, end), name, vector, options in zip(encoded.spans, encoded.surfaces, encoded.vectors, own, strict=True):
+        for (start, end), name, vector, options in zip(
+            encoded.spans, encoded.surfaces, encoded.vectors, own, strict=True
+        ):
             left = content_words(text[max(0, start - _CONTEXT_CHARS) : start])[-CONTEXT_WORDS:]
             right = content_words(text[end : end + _CONTEXT_CHARS])[:CONTEXT_WORDS]
             cases.append(Case(name_key(name), content_words(name), left, right, vector, *_with_prior(options)))
@@ -65,7 +68,9 @@ def _with_prior(options: Weighed) -> tuple[Weighed, Floats]:
     """A KB's p(e|m) is popularity among the name's bearers; looser matches get a thousandth of theirs."""
     if options.features is None:
         kept = np.argsort(-options.beliefs, kind="stable")[:MOST_CANDIDATES].tolist()
-        return Weighed([options.profiles[at] for at in kept], ["given"] * len(kept), None, options.beliefs[kept]), options.beliefs[kept]
+        return Weighed(
+            [options.profiles[at] for at in kept], ["given"] * len(kept), None, options.beliefs[kept]
+        ), options.beliefs[kept]
     features = options.features
     odds = np.exp(features[:, COLUMN["fame"]]) * (1e-3 + features[:, COLUMN["label"]] + features[:, COLUMN["alias"]])
     return options, odds / (odds.sum() or 1)
@@ -98,7 +103,13 @@ class LinkCounts:
         return (seen + case.prior) / (seen.sum() + 1)  # type: ignore[no-any-return]
 
 
-def folds(groups: Sequence[Group], count: int = 10) -> Iterable[tuple[Sequence[Group], list[Group]]]:
-    """Each run of groups with all the others. What is learnt from labels is shown to training only out of fold."""
-    bounds = np.linspace(0, len(groups), min(count, len(groups)) + 1).astype(int).tolist()
-    return ((groups[a:b], [*groups[:a], *groups[b:]]) for a, b in zip(bounds, bounds[1:], strict=False))
+def folds(groups: Sequence[Group], by_name: bool) -> Iterable[tuple[list[Group], list[Group]]]:
+    """Parts of the groups, each with all the others. What is learnt from labels is shown to training only out of fold.
+
+    Runs of documents stand for new text like the old. Parts `by_name` stand for text about other things.
+    """
+    parts = [crc32(group[0].name.encode()) % 4 if by_name else 8 * at // len(groups) for at, group in enumerate(groups)]
+    for part in sorted(set(parts)):
+        yield tuple(
+            [g for g, own in zip(groups, parts, strict=True) if (own == part) == inside] for inside in (True, False)
+        )  # type: ignore[misc]

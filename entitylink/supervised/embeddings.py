@@ -63,7 +63,9 @@ class Space:
         if "words" not in self.randomise:
             return self.table
         width = self.axes.shape[1]
-        return torch.from_numpy(np.stack([np.zeros(width, np.float32), *(_random_vector(word, width) for word in self.rows)]))
+        return torch.from_numpy(
+            np.stack([np.zeros(width, np.float32), *(_random_vector(word, width) for word in self.rows)])
+        )
 
     def add_entities(self, profiles: Iterable[Profile], words_of: Callable[[Profile], list[str]]) -> None:
         """Each vector starts from its title's words, and depends on no other entity."""
@@ -72,7 +74,9 @@ class Space:
             self.entities |= {profile.id: _random_vector(profile.id, self.axes.shape[1]) for profile in new}
             return
         words = [words_of(profile) for profile in new]
-        self.add_words([*self.unigrams, *(word for p, own in zip(new, words, strict=True) for word in (*p.label_words, *own))])
+        self.add_words(
+            [*self.unigrams, *(word for p, own in zip(new, words, strict=True) for word in (*p.label_words, *own))]
+        )
         for start in range(0, len(new), _BATCH):
             part = slice(start, start + _BATCH)
             titles = torch.stack([self.table[self.rows_of(profile.label_words)].sum(0) for profile in new[part]])
@@ -82,13 +86,18 @@ class Space:
     def _learn(self, titles: torch.Tensor, words: list[list[int]]) -> Floats:
         rng, sizes = np.random.default_rng(0), np.array([len(own) for own in words])
         flat, starts = np.concatenate(words), np.cumsum(sizes) - sizes
-        rows, odds = [self.rows[word] for word in self.unigrams], np.array(list(self.unigrams.values())) ** UNIGRAM_POWER
+        rows, odds = (
+            [self.rows[word] for word in self.unigrams],
+            np.array(list(self.unigrams.values())) ** UNIGRAM_POWER,
+        )
         vectors, squares = torch.nn.functional.normalize(titles), torch.zeros(len(titles), 1)
         for _ in range(_STEPS):
             positives = self.table[flat[starts[:, None] + (rng.random(POSITIVES) * sizes[:, None]).astype(int)]]
             negatives = self.table[rng.choice(rows, (POSITIVES, NEGATIVES), p=odds / odds.sum())]
             with torch.enable_grad():
-                (gradient,) = torch.autograd.grad(embedding_loss(vectors.requires_grad_(), positives, negatives, MARGIN), vectors)
+                (gradient,) = torch.autograd.grad(
+                    embedding_loss(vectors.requires_grad_(), positives, negatives, MARGIN), vectors
+                )
             squares += gradient.square().sum(1, keepdim=True)  # AdaGrad, then back to the unit sphere
             vectors = torch.nn.functional.normalize(vectors.detach() - _RATE * gradient / (squares + 1e-8).sqrt())
         return vectors.numpy()

@@ -30,7 +30,9 @@ class Checkpoint(Struct):
 
 
 def padded(rows: Sequence[NDArray[Any]], fill: float = 0) -> Tensor:
-    return torch.nn.utils.rnn.pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True, padding_value=fill)
+    return torch.nn.utils.rnn.pad_sequence(
+        [torch.from_numpy(row) for row in rows], batch_first=True, padding_value=fill
+    )
 
 
 def bundles(groups: Sequence[Group], size: int) -> Iterator[list[Group]]:
@@ -64,7 +66,9 @@ def load_weights(network: Network, arrays: Arrays, prefix: str = "network.") -> 
     network.load_state_dict({name: torch.from_numpy(arrays[prefix + name].copy()) for name in network.state_dict()})
 
 
-def fit(network: Network, training: list[Batch], validation: list[Batch], epochs: int, seed: int, path: Path, run: str) -> int:
+def fit(
+    network: Network, training: list[Batch], validation: list[Batch], epochs: int, seed: int, path: Path, run: str
+) -> int:
     """Leave the network at its best epoch, and return how many validation mentions it then gets right."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     optimiser = torch.optim.Adam(network.to(device).parameters(), network.learning_rate)
@@ -83,7 +87,11 @@ def fit(network: Network, training: list[Batch], validation: list[Batch], epochs
             right = sum(int((predict(network, batch).argmax(1) == batch["gold"]).sum()) for batch in validation)
             if right >= state.best_right:
                 state.best_epoch, state.best_right, best = state.epoch, right, weights_of(network)
-            moments = {f"adam.{at}.{key}": value.cpu().numpy() for at, own in optimiser.state_dict()["state"].items() for key, value in own.items()}
+            moments = {
+                f"adam.{at}.{key}": value.cpu().numpy()
+                for at, own in optimiser.state_dict()["state"].items()
+                for key, value in own.items()
+            }
             with staged(path) as draft:
                 save_artefact(draft, state, best | weights_of(network, "latest.") | moments)
     load_weights(network, best)
@@ -99,6 +107,8 @@ def _resume(network: Network, optimiser: torch.optim.Optimizer, path: Path, run:
     moments: dict[int, dict[str, Tensor]] = {}
     for name in (name for name in arrays if name.startswith("adam.")):
         _, at, key = name.split(".")
-        moments.setdefault(int(at), {})[key] = torch.from_numpy(np.array(arrays[name][0] if key == "step" else arrays[name]))
+        moments.setdefault(int(at), {})[key] = torch.from_numpy(
+            np.array(arrays[name][0] if key == "step" else arrays[name])
+        )
     optimiser.load_state_dict({"state": moments, "param_groups": optimiser.state_dict()["param_groups"]})
     return state, {name: array for name, array in arrays.items() if name.startswith("network.")}

@@ -9,7 +9,9 @@ from torch import Tensor
 NEVER = -1e9
 
 
-def local_scores(entities: Tensor, in_use: Tensor, words: Tensor, is_word: Tensor, a: Tensor, b: Tensor, keep: int) -> Tensor:
+def local_scores(
+    entities: Tensor, in_use: Tensor, words: Tensor, is_word: Tensor, a: Tensor, b: Tensor, keep: int
+) -> Tensor:
     """Ψ: attention over the `keep` context words that best support any candidate."""
     support = ((entities * a) @ words.transpose(1, 2)).masked_fill(~in_use[:, :, None], NEVER).amax(1)
     best, places = support.masked_fill(~is_word, NEVER).topk(min(keep, words.shape[1]), dim=1)
@@ -33,7 +35,9 @@ def pairwise_scores(entities: Tensor, r: Tensor, alpha: Tensor) -> Tensor:
     return (by_relation * alpha[:, :, None, :, None]).sum(0)
 
 
-def max_marginals(unary: Tensor, pairwise: Tensor, in_use: Tensor, paired: Tensor, rounds: int, damping: float) -> Tensor:
+def max_marginals(
+    unary: Tensor, pairwise: Tensor, in_use: Tensor, paired: Tensor, rounds: int, damping: float
+) -> Tensor:
     """Damped max-product belief propagation. Returns each mention's normalised max-marginals."""
     unary = unary.masked_fill(~in_use, NEVER)
     messages = unary.new_zeros(pairwise.shape[:3])  # to a mention's candidate, from another mention

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -19,6 +20,7 @@ from kbindex.core.artefacts import Arrays, as_json_array, from_json_array
 from kbindex.core.tasks import core_count
 
 _LINKED_NAMES = 60
+_SHORT_TEXT = 3  # mentions
 
 
 class Lore(Struct):
@@ -47,7 +49,9 @@ class Model:
             self.network: Network = blend.BlendNetwork()
             self.size = blend.MENTIONS_AT_ONCE
         else:
-            space = Space(self.spec, self.arrays["centre"], self.arrays["axes"], self.lore.unigrams, self.lore.randomise)
+            space = Space(
+                self.spec, self.arrays["centre"], self.arrays["axes"], self.lore.unigrams, self.lore.randomise
+            )
             self.inputs = slides.SlidesInputs(space, self._words_of)
             self.network = slides.SlidesNetwork(self.name, space.axes.shape[1])
             self.size = slides.MENTIONS_AT_ONCE
@@ -55,14 +59,28 @@ class Model:
 
     @classmethod
     def new(
-        cls, name: str, spec: EncoderSpec, profiles: Profiles | None, groups: list[Group], pages: dict[str, list[str]], randomise: list[str]
+        cls,
+        name: str,
+        spec: EncoderSpec,
+        profiles: Profiles | None,
+        groups: list[Group],
+        pages: dict[str, list[str]],
+        randomise: list[str],
     ) -> "Model":
-        cases, lore = [case for group in groups for case in group], Lore(LinkCounts.of(groups).rows(), randomise=randomise)
+        cases, lore = (
+            [case for group in groups for case in group],
+            Lore(LinkCounts.of(groups).rows(), randomise=randomise),
+        )
         if name == "supervised":
-            return cls(name, spec, profiles, lore, {"centre": unit_rows(np.stack([case.vector for case in cases])).mean(0)})
+            return cls(
+                name, spec, profiles, lore, {"centre": unit_rows(np.stack([case.vector for case in cases])).mean(0)}
+            )
         space = Space.fit(spec, Counter(word for case in cases for word in case.left + case.right), randomise)
         around = slides.anchor_words(cases)
-        lore.unigrams, lore.entity_words = space.unigrams, {e: around.get(e, []) + pages.get(e, []) for e in around | pages}
+        lore.unigrams, lore.entity_words = (
+            space.unigrams,
+            {e: around.get(e, []) + pages.get(e, []) for e in around | pages},
+        )
         return cls(name, spec, profiles, lore, {"centre": space.centre, "axes": space.axes})
 
     @classmethod
@@ -75,7 +93,11 @@ class Model:
     def training_batches(self, groups: list[Group]) -> list[Batch]:
         self.inputs.prepare(groups)
         batches = []
-        for own, others in folds(groups):
+        # A short text has about one name, so holding its name out holds out all that it could be remembered by.
+        short = [group for group in groups if len(group) <= _SHORT_TEXT]
+        for own, others in chain(
+            folds(groups, by_name=False), folds(short, by_name=True) if 2 * len(short) > len(groups) else ()
+        ):
             self.counts = LinkCounts.of(others)
             self._remember(others)
             batches += [self._batch(bundle) for bundle in bundles(own, self.size)]

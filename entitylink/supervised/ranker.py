@@ -38,7 +38,7 @@ _PAGE_WORDS = 100
 class SupervisedRanker:
     """It orders the candidates. Whether the KB has the entity at all is still the label-free evidence's verdict."""
 
-    threshold = 0.02
+    threshold = person_threshold = 0.02
 
     def __init__(self, base: LabelFreeRanker, model: "Model | None") -> None:
         self._base, self._model, self.weigher = base, model, base.weigher
@@ -52,11 +52,18 @@ class SupervisedRanker:
 
             for bundle, batch in self._model.batches(groups):
                 cases = (case for group in bundle for case in group)
-                for case, own, places in zip(cases, predict(self._model.network, batch).numpy(), batch["places"].numpy(), strict=True):
+                for case, own, places in zip(
+                    cases, predict(self._model.network, batch).numpy(), batch["places"].numpy(), strict=True
+                ):
                     shares[id(case)] = np.zeros_like(case.prior)
                     shares[id(case)][places[places >= 0]] = own[places >= 0]
         return [
-            [replace(c.options, features=None, beliefs=shares[id(c)] * (1 if c.is_given else c.options.beliefs.sum())) for c in cases]
+            [
+                replace(
+                    c.options, features=None, beliefs=shares[id(c)] * (1 if c.is_given else c.options.beliefs.sum())
+                )
+                for c in cases
+            ]
             for cases in by_document
         ]
 
@@ -91,7 +98,10 @@ def train_supervised(
     encoder: str | None = None,
     randomise: Sequence[str] = (),
 ) -> Trained:
-    training, validation = _with_labels(labelled, "--labelled"), None if validate is None else _with_labels(validate, "--validate")
+    training, validation = (
+        _with_labels(labelled, "--labelled"),
+        None if validate is None else _with_labels(validate, "--validate"),
+    )
     if word_vectors:
         require_file(word_vectors)
     vectors = str(word_vectors) if word_vectors and name != "supervised" else entity_encoder or DEFAULT_ENTITY_ENCODER
@@ -106,7 +116,10 @@ def train_supervised(
         if validation is not None:
             held, total = _groups(kb, base, pipeline, validation)
         else:  # the last tenth stands in
-            groups, held = groups[: len(groups) - len(groups) // 10], groups[len(groups) - len(groups) // 10 :] or groups
+            groups, held = (
+                groups[: len(groups) - len(groups) // 10],
+                groups[len(groups) - len(groups) // 10 :] or groups,
+            )
             total = max(1, sum(case.gold >= 0 for group in held for case in group))
         if blocks is None:
             Blocks(folder).commit(manifest, [])
@@ -136,7 +149,9 @@ def train_supervised(
 def _with_labels(corpus: Iterable[Document] | None, option: str) -> list[Document]:
     documents = [msgspec.structs.replace(document, source="") for document in corpus or () if document.mentions]
     if not gold_labels(documents):
-        raise InputError(f'{option} gives no gold links. Mentions need an "entity", and candidate rows an answer after GT:.')
+        raise InputError(
+            f'{option} gives no gold links. Mentions need an "entity", and candidate rows an answer after GT:.'
+        )
     return documents
 
 
@@ -144,14 +159,18 @@ def _key_words(text: str) -> list[str]:
     return [word for word, _ in Counter(content_words(text)).most_common(_PAGE_WORDS)]
 
 
-def _groups(kb: KnowledgeBase | None, base: LabelFreeRanker, pipeline: Pipeline, documents: list[Document]) -> tuple[list[Group], int]:
+def _groups(
+    kb: KnowledgeBase | None, base: LabelFreeRanker, pipeline: Pipeline, documents: list[Document]
+) -> tuple[list[Group], int]:
     """The groups with their gold marked, and how many mentions have a gold entity that could be found."""
     encoded = [each for batch in pipeline.stream(with_progress(documents, "Reading labels")) for each in batch]
     by_document, groups = make_cases(encoded, base.rank(encoded))
     resolved, total = resolve_labels(kb, gold_labels(documents)) if kb else {}, 0
     for document, cases in zip(documents, by_document, strict=True):
         for mention, case in zip(document.mentions or [], cases, strict=True):
-            if isinstance(mention.entity, str) and (gold := mention.entity if case.is_given else resolved.get(mention.entity)):
+            if isinstance(mention.entity, str) and (
+                gold := mention.entity if case.is_given else resolved.get(mention.entity)
+            ):
                 total += 1
                 case.gold = case.ids.index(gold) if gold in case.ids else -1
     if not any(case.gold >= 0 for group in groups for case in group):

@@ -45,7 +45,9 @@ class SlidesNetwork(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         entities, in_use = batch["entities"], batch["in_use"]
         sharpness = 5 * (5 * self.scales).exp()  # cosines between unit vectors are too flat for a softmax
-        scores = sharpness[0] * formulas.local_scores(entities, in_use, batch["words"], batch["is_word"], self.a, self.b, ATTENDED_WORDS)
+        scores = sharpness[0] * formulas.local_scores(
+            entities, in_use, batch["words"], batch["is_word"], self.a, self.b, ATTENDED_WORDS
+        )
         if RELATIONS[self.model]:
             scores = self._marginals(batch, scores, sharpness[1])
         combined: Tensor = self.g(torch.cat([scores[:, :, None], batch["priors"]], 2))[:, :, 0]
@@ -59,11 +61,15 @@ class SlidesNetwork(nn.Module):
             mentions = torch.cat([mentions, self.padding[:1]])
             entities = torch.cat([entities, self.padding[1].expand_as(entities[:1])])
             paired = nn.functional.pad(nn.functional.pad(paired, (0, 1), value=True), (0, 0, 0, 1))
-        alpha = formulas.relation_weights(mentions, self.d, paired, "nothing" if self.model == "sgl-rel" else "mentions")
+        alpha = formulas.relation_weights(
+            mentions, self.d, paired, "nothing" if self.model == "sgl-rel" else "mentions"
+        )
         pairwise = formulas.pairwise_scores(entities, self.r, alpha) * (1 if self.model == "sgl-rel" else sharpness)
         if self.model == "mul-rel":  # the padding mention has one entity, so its message never changes
             unary = unary + pairwise[:count, :, count, 0]
-        return formulas.max_marginals(unary, pairwise[:count, :, :count], in_use, paired[:count, :count], ROUNDS, DAMPING)
+        return formulas.max_marginals(
+            unary, pairwise[:count, :, :count], in_use, paired[:count, :count], ROUNDS, DAMPING
+        )
 
     def loss(self, scores: Tensor, batch: Batch) -> Tensor:
         return formulas.margin_loss(scores, batch["in_use"], batch["gold"], MARGIN)
@@ -97,7 +103,10 @@ class SlidesInputs:
             torch.cat([table[space.rows_of(words)].sum(0) / max(1, len(words)) for words in parts])
             for parts in ((case.left[-NEAR_WORDS:], case.words, case.right[:NEAR_WORDS]) for case in cases)
         ]
-        words, places = padded([np.array(context) for context in contexts]), padded([np.array(own) for own in chosen], -1)
+        words, places = (
+            padded([np.array(context) for context in contexts]),
+            padded([np.array(own) for own in chosen], -1),
+        )
         return {
             "entities": padded(entities),
             "priors": padded(priors).float(),
@@ -107,7 +116,9 @@ class SlidesInputs:
             "groups": torch.tensor([number for number, group in enumerate(groups) for _ in group]),
             "places": places,
             "in_use": places >= 0,
-            "gold": torch.tensor([own.index(c.gold) if c.gold in own else -1 for c, own in zip(cases, chosen, strict=True)]),
+            "gold": torch.tensor(
+                [own.index(c.gold) if c.gold in own else -1 for c, own in zip(cases, chosen, strict=True)]
+            ),
         }
 
 

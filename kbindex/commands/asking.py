@@ -82,7 +82,9 @@ def lookup(
         write_csv(with_ids(header, rows, answer), sys.stdout)
     elif as_json:
         answers = map(answer, _names(names, file, column))
-        print_json((msgspec.structs.asdict(a) | {"suggestions": suggestions(a)} for a in answers) if suggest else answers)
+        print_json(
+            (msgspec.structs.asdict(a) | {"suggestions": suggestions(a)} for a in answers) if suggest else answers
+        )
     else:
         for found in map(answer, _names(names, file, column)):
             _print_lookup(found, suggestions(found))
@@ -121,7 +123,9 @@ def _print_lookup(found: Lookup, suggestions: list[Candidate]) -> None:
 @kb_option()
 @exact_option
 @lang_option
-@click.option("--top", type=click.IntRange(0, 10_000), default=10, show_default=True, help="Most ambiguous names to list.")
+@click.option(
+    "--top", type=click.IntRange(0, 10_000), default=10, show_default=True, help="Most ambiguous names to list."
+)
 @json_option
 @csv_option
 def ambiguity(

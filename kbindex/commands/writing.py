@@ -68,7 +68,9 @@ def build(sources: tuple[str, ...], kb: Path, as_json: bool, **options: Any) -> 
 )
 @click.argument("changes", nargs=-1)
 @kb_option()
-@click.option("--dump", multiple=True, metavar="SOURCE", help="Rebuild from this newer dump, with the recorded options.")
+@click.option(
+    "--dump", multiple=True, metavar="SOURCE", help="Rebuild from this newer dump, with the recorded options."
+)
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Take one of your tables out.")
 @priority_option
 @partial_option

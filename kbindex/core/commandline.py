@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from kbindex.core.errors import KbindexError
+from kbindex.kb import KnowledgeBase
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -36,7 +37,9 @@ class LazyGroup(click.Group):
         except OSError as error:
             if error.errno == errno.EPIPE:
                 raise
-            remedy = "Free some space" if error.errno in (errno.ENOSPC, errno.EFBIG) else "Check the path and its rights"
+            remedy = (
+                "Free some space" if error.errno in (errno.ENOSPC, errno.EFBIG) else "Check the path and its rights"
+            )
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}. {remedy}, then run it again.") from None
 
@@ -47,8 +50,17 @@ def examples(*commands: str) -> str:
 
 def kb_option(required: bool = True) -> Callable[[Function], Function]:
     return click.option(
-        "--kb", type=PATH, envvar="KBINDEX_KB", required=required, metavar="DIR", help="The KB's folder (or KBINDEX_KB)."
+        "--kb",
+        type=PATH,
+        envvar="KBINDEX_KB",
+        required=required,
+        metavar="DIR",
+        help="The KB's folder (or KBINDEX_KB).",
     )
+
+
+def optional_kb(path: Path | None) -> KnowledgeBase | None:
+    return KnowledgeBase.open(path) if path else None
 
 
 def store_option(required: bool = True) -> Callable[[Function], Function]:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, TypeAlias, cast
 
 from kbindex.core.errors import InputError
 
@@ -30,12 +30,17 @@ def plain_name(path: PathLike) -> Path:
     return Path(name.stem) if name.suffix.lower() in COMPRESSION_SUFFIXES else name
 
 
+def inflate_error() -> type[Exception]:
+    from isal.igzip_lib import IsalError
+
+    return cast(type[Exception], IsalError)  # its stub declares an instance
+
+
 @contextmanager
 def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
     """The decompressed content of `path`. A caller that follows progress passes the open file as `raw`."""
     import lzma
 
-    from isal import isal_zlib
     from xopen import xopen
 
     from kbindex.core.zstd import zstd
@@ -45,9 +50,9 @@ def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[byte
         if raw is None:
             raw = sys.stdin.buffer if str(path) == STDIN else stack.enter_context(Path(path).open("rb"))
         try:
-            stream = xopen(raw, "rb", threads=0)  # type: ignore[call-overload]
+            stream = xopen(raw, "rb", threads=0)
             yield stream if stream is raw else stack.enter_context(stream)
-        except (EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError, OSError) as error:
+        except (EOFError, zlib.error, inflate_error(), lzma.LZMAError, zstd.ZstdError, OSError) as error:
             # The decompressors' own OSErrors have no number; the system's do.
             if isinstance(error, OSError) and error.errno is not None:
                 raise

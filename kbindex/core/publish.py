@@ -18,9 +18,8 @@ def sole_writer(folder: Path, kind: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     tag, lock_file = folder / f"kbindex-{kind}.tag", folder / "writer.lock"
-    if folder.exists() and not tag.exists():
-        if not folder.is_dir() or {entry.name for entry in folder.iterdir()} - _FILE_MANAGER_LITTER:
-            raise StorageError(f"{folder} holds other files and is not a kbindex {kind}. Choose a new or empty folder.")
+    if folder.exists() and not tag.exists() and (folder.is_file() or set(os.listdir(folder)) - _FILE_MANAGER_LITTER):  # noqa: PTH208
+        raise StorageError(f"{folder} holds other files and is not a kbindex {kind}. Choose a new or empty folder.")
     created = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     tag.touch()

@@ -38,7 +38,13 @@ class Table:
             return [renames.get(key, key) for key in keys]
 
         splits = [
-            max(((next(csv.reader([line.strip("\r\n")], delimiter=d, skipinitialspace=True), []), d) for d in DELIMITERS), key=lambda split: len(split[0]))
+            max(
+                (
+                    (next(csv.reader([line.strip("\r\n")], delimiter=d, skipinitialspace=True), []), d)
+                    for d in DELIMITERS
+                ),
+                key=lambda split: len(split[0]),
+            )
             for line in head
         ]
         found = next((i for i, (cells, _) in enumerate(splits) if wanted <= set(columns_of(cells))), None)

@@ -225,7 +225,9 @@ class ItemParser:
                     record.label = title.rsplit(" (", 1)[0] if title.endswith(")") else title
                     names.setdefault((record.label, lang), "wikipedia_title")
 
-    def _add_literals(self, claims: dict[str, list[Statement]], record: Record, names: dict[tuple[str, str], str]) -> None:
+    def _add_literals(
+        self, claims: dict[str, list[Statement]], record: Record, names: dict[tuple[str, str], str]
+    ) -> None:
         for name in sorted(self.special.intersection(claims)):
             if name in self.kept:
                 record.facts += [Fact(name, text) for text in _texts(claims[name])]

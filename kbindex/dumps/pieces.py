@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 from isal import igzip_lib
 from msgspec import Struct
 
+from kbindex.core.files import inflate_error
 from kbindex.core.zstd import zstd
 from kbindex.dumps import bzip2
 
@@ -20,7 +21,7 @@ Codec: TypeAlias = Literal["plain", "gzip", "bzip2", "zstd", "xz"]
 PIECE_BYTES = 2 << 20
 LARGEST_MEMBER = 128 << 20  # the published dump's gzip members are about 80 MB
 GZIP_MAGIC = b"\x1f\x8b\x08"
-DAMAGE = (igzip_lib.IsalError, zstd.ZstdError, lzma.LZMAError, RuntimeError, ValueError)
+DAMAGE: tuple[type[Exception], ...] = (inflate_error(), zstd.ZstdError, lzma.LZMAError, RuntimeError, ValueError)
 _MAGICS: dict[bytes, Codec] = {GZIP_MAGIC: "gzip", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz"}
 _TRIAL_BYTES = 80_000  # more than a stored deflate block, which would accept any bytes
 _FEED_BYTES = 1 << 16
@@ -154,12 +155,18 @@ class _Reader:
             return False
 
 
-def cut(codec: Codec, blocks: Iterator[bytes], start: Position, largest_member: int, path: str | None) -> Iterator[Piece]:
-    """The pieces of a dump whose raw `blocks` begin at `start`. Workers that can reach its `path` read for themselves."""
+def cut(
+    codec: Codec, blocks: Iterator[bytes], start: Position, largest_member: int, path: str | None
+) -> Iterator[Piece]:
+    """The pieces of a dump whose raw `blocks` begin at `start`. Given its `path`, workers read for themselves."""
     reader, skip = _Reader(blocks, start.offset), start.skip
 
     def piece(size: int, overlap: int = 0, last: bool = False) -> Piece:
-        data, offset, length = path or reader.peek(size + overlap), reader.offset, min(size + overlap, len(reader.buffer))
+        data, offset, length = (
+            path or reader.peek(size + overlap),
+            reader.offset,
+            min(size + overlap, len(reader.buffer)),
+        )
         reader.drop(size)
         return Piece(codec, data, offset, length, Position(reader.offset), last)
 

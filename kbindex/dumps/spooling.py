@@ -109,6 +109,8 @@ def _resume(work: Path, path: Path, dumps: list[tuple[Source, Stream]], options:
         if saved.plan == plan and all(source.version for source, _ in dumps):
             notice(f"Resuming after {sum(state.lines for state in saved.dumps):,} lines.")
             return saved
-        notice("The sources or options have changed since the unfinished build, or cannot be compared. Starting afresh.")
+        notice(
+            "The sources or options have changed since the unfinished build, or cannot be compared. Starting afresh."
+        )
     discard(work)
     return Checkpoint(plan, [DumpState(Rejects(stream.name)) for _, stream in dumps])

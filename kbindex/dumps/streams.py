@@ -75,7 +75,9 @@ class UrlStream(Stream):
                 return
             except (OSError, HTTPException, ValueError) as error:
                 failures += 1
-                passing = error.code in (408, 429) or error.code >= 500 if isinstance(error, HTTPError) else self._answered
+                passing = (
+                    error.code in (408, 429) or error.code >= 500 if isinstance(error, HTTPError) else self._answered
+                )
                 if not passing or failures > RETRIES:
                     raise InputError(
                         f"Cannot download {self.name} ({error}). Check the address and the network, then run the "

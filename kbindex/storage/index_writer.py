@@ -48,6 +48,11 @@ def batches_of(connection: Connection, sql: str) -> Iterator[Any]:
     return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
 
 
+def column(batch: Any, key: int | str) -> NDArray[Any]:
+    """A numeric Arrow column without a copy. `to_numpy` would import pandas."""
+    return np.from_dlpack(batch[key])
+
+
 def _postings_sql(connection: Connection, generation: Generation, layer: str) -> str:
     tables = attach(connection, generation, layer)
     languages = quoted_list([ANY_LANGUAGE, *generation.manifest.options.languages])
@@ -76,7 +81,8 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
                    (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
                    (list_position({languages}, lang) - 1)::USMALLINT AS lang
             FROM {tables}.names
-            UNION ALL SELECT {code(quoted(index.PLAIN_PREFIX) + " || plain")}, entity, 0::UINTEGER, 0::UTINYINT, 0::USMALLINT
+            UNION ALL SELECT {code(quoted(index.PLAIN_PREFIX) + " || plain")}, entity,
+                0::UINTEGER, 0::UTINYINT, 0::USMALLINT
             FROM {tables}.names WHERE plain IS NOT NULL
         )
         SELECT code, coalesce(entity, 0) AS entity, coalesce(spelling, 0) AS spelling, coalesce(source, 0) AS source,
@@ -95,8 +101,8 @@ def _write_postings(file: _Checksummed, batches: Iterator[Any], bits: int) -> in
     written, running, last = 0, 0, (-1, -1)
     for batch in batches:
         postings = np.empty(len(batch), dtype=_POSTING)
-        for column in batch.column_names:
-            postings[column] = np.from_dlpack(batch[column])
+        for name in batch.column_names:
+            postings[name] = column(batch, name)
         codes, entities = postings["code"], postings["entity"]
         fresh = np.empty(len(batch), dtype=bool)
         fresh[0] = (int(codes[0]), int(entities[0])) != last
@@ -141,7 +147,7 @@ def _write_cards(file: _Checksummed, batches: Iterator[Any], first: int, end: in
             _, offsets, text = batch[1].buffers()
             starts = np.frombuffer(offsets, dtype=np.int32, count=len(batch) + 1).astype(np.uint64)
             place = (starts[:-1] + np.uint64(written)) << np.uint64(index.LENGTH_BITS) | np.diff(starts)
-            places[np.from_dlpack(batch[0]) - first] = place
+            places[column(batch, 0) - first] = place
             written += file.write(memoryview(text)[: int(starts[-1])])
         written += file.write(bytes(-written % 8))
         file.write(places.data)

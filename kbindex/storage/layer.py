@@ -76,7 +76,8 @@ def _entities_sql(connection: Connection, generation: Generation, layer: str) ->
     options = manifest.options
     known = "records"
     if layer != MAIN:
-        known = f"(SELECT id, parents FROM records UNION ALL SELECT id, parents FROM {attach(connection, generation, MAIN)}.entities)"
+        main = attach(connection, generation, MAIN)
+        known = f"(SELECT id, parents FROM records UNION ALL SELECT id, parents FROM {main}.entities)"
     unwanted = [
         f"number {test} ({members_sql(classes, 'records', known)})"
         for test, classes in (("NOT IN", options.include_classes), ("IN", options.exclude_classes))

@@ -68,7 +68,9 @@ class Generation:
         except (FileNotFoundError, msgspec.MsgspecError) as error:
             if current_number(root) != number:  # a writer has just replaced it
                 return cls.current(root)
-            raise StorageError(f"The KB at {root} has a damaged manifest ({error}). Build it in a new folder.") from None
+            raise StorageError(
+                f"The KB at {root} has a damaged manifest ({error}). Build it in a new folder."
+            ) from None
 
     def database(self, layer: str) -> Path:
         return self.folder / f"{layer}.duckdb"

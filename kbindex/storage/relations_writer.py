@@ -6,7 +6,7 @@ import numpy as np
 
 from kbindex.storage import index
 from kbindex.storage.database import Connection, attach, connect, create_views, quoted, quoted_list, showing_progress
-from kbindex.storage.index_writer import batches_of
+from kbindex.storage.index_writer import batches_of, column
 from kbindex.storage.manifest import MAIN, Generation
 
 WHOLE, LAST_WORDS, FIRST_WORDS, INNER_WORDS, ACRONYM, INITIAL, ADJECTIVE = range(7)
@@ -25,7 +25,9 @@ def write_relations(generation: Generation, layer: str, folder: Path) -> None:
     with connect(folder) as connection:
         create_views(connection, generation)
         tables = attach(connection, generation, layer)
-        wanted = f"SELECT unnest([id, same_as]) FROM {tables}.entities UNION SELECT target FROM links WHERE entity >= {first}"
+        wanted = f"""
+            SELECT unnest([id, same_as]) FROM {tables}.entities UNION SELECT target FROM links WHERE entity >= {first}
+        """
         with showing_progress(connection, "Counting links"):
             connection.execute(f"""
                 CREATE VIEW links AS FROM statements WHERE property IS DISTINCT FROM '{_DIFFERENT_FROM}';
@@ -35,12 +37,14 @@ def write_relations(generation: Generation, layer: str, folder: Path) -> None:
                 CREATE TABLE prominence AS
                     SELECT number AS entity, kind = 'entity' AS bears, priority,
                            coalesce(own.inlinks, twin.inlinks, 0) AS inlinks,
-                           (popularity + coalesce(own.inlinks, twin.inlinks, 0) + coalesce(len(claim_items), 0) / 10)::FLOAT AS fame
-                    FROM {tables}.entities LEFT JOIN inlinks AS own USING (id) LEFT JOIN inlinks AS twin ON twin.id = same_as
+                           (popularity + coalesce(own.inlinks, twin.inlinks, 0)
+                            + coalesce(len(claim_items), 0) / 10)::FLOAT AS fame
+                    FROM {tables}.entities LEFT JOIN inlinks AS own USING (id)
+                    LEFT JOIN inlinks AS twin ON twin.id = same_as
             """)
         inlinks = np.zeros(end - first, "<u4")
         for batch in batches_of(connection, "SELECT entity, inlinks::UINTEGER FROM prominence WHERE inlinks > 0"):
-            inlinks[np.from_dlpack(batch[0]) - first] = np.from_dlpack(batch[1])
+            inlinks[column(batch, 0) - first] = column(batch, 1)
         inlinks.tofile(folder / "inlinks")
         with showing_progress(connection, "Indexing links"):
             _write_links(connection, folder, first, end)
@@ -65,15 +69,17 @@ def _write_links(connection: Connection, folder: Path, first: int, end: int) -> 
     """A link is the index's hash of its target's id, so it holds in every layer."""
     sizes = np.zeros(end - first + 1, "<u8")
     query = f"""
-        SELECT DISTINCT entity, md5_number_lower({quoted(index.ID_PREFIX)} || target) & {index.HASH_MASK}::UBIGINT AS code, inlinks
+        SELECT DISTINCT entity,
+            md5_number_lower({quoted(index.ID_PREFIX)} || target) & {index.HASH_MASK}::UBIGINT AS code,
+            inlinks
         FROM links JOIN inlinks ON inlinks.id = target WHERE entity >= {first} AND entity < {end} ORDER BY entity, code
     """
     with (folder / "links").open("wb") as file, (folder / "link_inlinks").open("wb") as inlinks:
         for batch in batches_of(connection, query):
-            inlinks.write(np.from_dlpack(batch[2]).data)
-            entities, counts = np.unique(np.from_dlpack(batch[0]), return_counts=True)
+            inlinks.write(column(batch, 2).data)
+            entities, counts = np.unique(column(batch, 0), return_counts=True)
             sizes[entities - first + 1] += counts.astype("<u8")
-            file.write(np.from_dlpack(batch[1]).data)
+            file.write(column(batch, 1).data)
     np.cumsum(sizes, out=sizes).tofile(folder / "link_starts")
 
 
@@ -81,7 +87,8 @@ def _write_forms(connection: Connection, folder: Path, tables: str) -> None:
     # The words are those of kbindex.names.loose_words. Joining them without spaces makes hashtags match too.
     query = rf"""
         WITH favoured AS (
-            SELECT entity FROM prominence WHERE bears ORDER BY priority DESC, fame DESC, entity LIMIT {_ENTITIES_WITH_PARTS}
+            SELECT entity FROM prominence WHERE bears
+            ORDER BY priority DESC, fame DESC, entity LIMIT {_ENTITIES_WITH_PARTS}
         ), worded AS NOT MATERIALIZED (
             SELECT entity, source = 'label' AS is_label, words, len(words) AS size
             FROM (
@@ -93,7 +100,8 @@ def _write_forms(connection: Connection, folder: Path, tables: str) -> None:
         adjectives AS (
             -- "French" opens the descriptions of people and things whose country is France.
             SELECT word, target, count(DISTINCT links.entity) AS uses FROM links JOIN (
-                SELECT number AS entity, regexp_extract(description, '^(\p{{Lu}}\pL+(?: \p{{Lu}}\pL+)?) \p{{Ll}}', 1) AS word
+                SELECT number AS entity,
+                       regexp_extract(description, '^(\p{{Lu}}\pL+(?: \p{{Lu}}\pL+)?) \p{{Ll}}', 1) AS word
                 FROM entities
             ) USING (entity) WHERE property IN {_COUNTRY_PROPERTIES} AND word != '' GROUP BY word, target
             QUALIFY uses >= 3 AND uses >= 0.4 * sum(uses) OVER (PARTITION BY word)
@@ -101,9 +109,11 @@ def _write_forms(connection: Connection, folder: Path, tables: str) -> None:
             SELECT array_to_string(words, '') AS form, entity, {WHOLE} AS match, size, is_label FROM worded
             UNION ALL
             SELECT array_to_string(words[start : start + length - 1], ''), entity,
-                   CASE WHEN start + length - 1 = size THEN {LAST_WORDS} WHEN start = 1 THEN {FIRST_WORDS} ELSE {INNER_WORDS} END,
+                   CASE WHEN start + length - 1 = size THEN {LAST_WORDS}
+                        WHEN start = 1 THEN {FIRST_WORDS} ELSE {INNER_WORDS} END,
                    size, is_label
-            FROM long JOIN (SELECT a.range AS start, b.range AS length FROM range(1, 9) AS a, range(1, {LONGEST_PART + 1}) AS b)
+            FROM long JOIN (SELECT a.range AS start, b.range AS length
+                            FROM range(1, 9) AS a, range(1, {LONGEST_PART + 1}) AS b)
                 ON length < size AND start + length - 1 <= size
             UNION ALL
             SELECT array_to_string([word[1] FOR word IN words IF word NOT IN ('of', 'the', 'and', 'for', 'de')], ''),
@@ -116,12 +126,13 @@ def _write_forms(connection: Connection, folder: Path, tables: str) -> None:
         SELECT md5_number_lower(form) AS code, entity, match::UTINYINT AS match, least(size, 255)::UTINYINT AS words,
                is_label::UTINYINT AS is_label
         FROM forms JOIN prominence USING (entity) WHERE bears AND form != ''
-        ORDER BY code, match NOT IN ({WHOLE}, {ADJECTIVE}), priority DESC, fame DESC, entity, match, is_label DESC, words
+        ORDER BY code, match NOT IN ({WHOLE}, {ADJECTIVE}), priority DESC, fame DESC,
+                 entity, match, is_label DESC, words
     """
     with (folder / "form_codes").open("wb") as codes, (folder / "forms").open("wb") as forms:
         for batch in batches_of(connection, query):
-            codes.write(np.from_dlpack(batch["code"]).data)
+            codes.write(column(batch, "code").data)
             rows = np.empty(len(batch), FORM)
-            for column in FORM.names or ():
-                rows[column] = np.from_dlpack(batch[column])
+            for name in FORM.names or ():
+                rows[name] = column(batch, name)
             forms.write(rows.tobytes())

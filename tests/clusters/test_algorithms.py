@@ -28,11 +28,15 @@ from kbindex import InputError
 def mentions(count, crowded):
     """Mentions near their name's centre, of which `crowded` share one name."""
     rng = np.random.default_rng(0)
-    names = np.unique(np.concatenate([np.zeros(crowded, int), rng.zipf(1.3, count - crowded) % 500]), return_inverse=True)[1]
+    names = np.unique(
+        np.concatenate([np.zeros(crowded, int), rng.zipf(1.3, count - crowded) % 500]), return_inverse=True
+    )[1]
     return unit_rows(rng.normal(size=(500, 24))[names] + 0.6 * rng.normal(size=(count, 24))), names
 
 
-@pytest.mark.parametrize(("count", "crowded", "same_name"), [(2000, 300, False), (2000, 300, True), (6000, 4500, False), (40, 36, False)])
+@pytest.mark.parametrize(
+    ("count", "crowded", "same_name"), [(2000, 300, False), (2000, 300, True), (6000, 4500, False), (40, 36, False)]
+)
 def test_the_graph_agrees_with_brute_force(count, crowded, same_name):
     vectors, names = mentions(count, crowded)
     found, scores = nearest_mentions(pack(vectors), names, 3, same_name)
@@ -52,7 +56,7 @@ def test_parallel_edges_keep_the_larger_weight():
     assert len(merged_edges(np.array([0, 0, 1, 2]), found, scores, 0.8)[0]) == 0
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [("degree", "linear"), ("log", "logarithmic"), ("none", "top")])
+@pytest.mark.parametrize(("ours", "theirs"), [("degree", "linear"), ("log", "log"), ("none", "top")])
 def test_whispers_agree_with_the_reference_package(ours, theirs):
     graph = nx.planted_partition_graph(8, 15, 0.8, 0.005, seed=0)
     labels = chinese_whispers(len(graph), np.array(graph.edges), np.ones(graph.size(), np.float32), ours, 20, 0)
@@ -60,10 +64,15 @@ def test_whispers_agree_with_the_reference_package(ours, theirs):
     assert adjusted_rand_score(labels, [graph.nodes[node]["label"] for node in range(len(graph))]) > 0.95
 
 
-@pytest.mark.parametrize(("linkage", "distance", "threshold"), [("average", "cosine", 0.6), ("complete", "cosine", 0.3), ("single", "cosine", 0.3), ("ward", "euclidean", 0.925)])
+@pytest.mark.parametrize(
+    ("linkage", "distance", "threshold"),
+    [("average", "cosine", 0.6), ("complete", "cosine", 0.3), ("single", "cosine", 0.3), ("ward", "euclidean", 0.925)],
+)
 def test_agglomeration_agrees_with_scikit_learn(linkage, distance, threshold):
     vectors = mentions(200, 10)[0]
-    theirs = AgglomerativeClustering(None, metric=distance, linkage=linkage, distance_threshold=threshold).fit_predict(vectors)
+    theirs = AgglomerativeClustering(None, metric=distance, linkage=linkage, distance_threshold=threshold).fit_predict(
+        vectors
+    )
     assert adjusted_rand_score(hierarchy.agglomerate(vectors, linkage, distance, threshold), theirs) == 1
     with pytest.raises(InputError, match="whispers"):
         hierarchy.require_small(100_000)
@@ -77,7 +86,11 @@ def test_llr_is_the_g_test(a, b, c, d):
 
 @pytest.mark.parametrize("name", phrases.DESCRIBERS)
 def test_describers_find_what_members_share(name):
-    clusters = [["big river in Peru", "big river in Chad", "big river"], ["jazz singer", "Irish jazz singer", "jazz singer and poet"], [""]]
+    clusters = [
+        ["big river in Peru", "big river in Chad", "big river"],
+        ["jazz singer", "Irish jazz singer", "jazz singer and poet"],
+        [""],
+    ]
     first, second, _ = phrases.DESCRIBERS[name](clusters)
     assert first[0].startswith("big river") and "jazz singer" in second[0]
 
@@ -90,7 +103,9 @@ def test_kneser_ney_agrees_with_nltk():
     for context in (("a", "b"), ("c", "c"), ("e", "a")):
         assert sum(ours.probability(word, context) for word in [*"abcde", "</s>"]) == pytest.approx(1)
         # nltk also counts its padding as words, which moves the lowest order a little.
-        assert [ours.probability(word, context) for word in "abcde"] == pytest.approx([theirs.score(word, context) for word in "abcde"], abs=0.02)
+        assert [ours.probability(word, context) for word in "abcde"] == pytest.approx(
+            [theirs.score(word, context) for word in "abcde"], abs=0.02
+        )
 
 
 @given(*[st.lists(st.sampled_from("abcde"), min_size=2, max_size=14).map(" ".join)] * 2)
@@ -104,7 +119,9 @@ def test_rouge_agrees_with_reference_packages(description, text):
 
 
 def test_description_f1():
-    assert description_f1("The big city", "a city of France, in Europe", frozenset({"the", "a", "of", "in"})) == pytest.approx(0.4)
+    assert description_f1(
+        "The big city", "a city of France, in Europe", frozenset({"the", "a", "of", "in"})
+    ) == pytest.approx(0.4)
 
 
 def test_statistics_agree_with_networkx():
@@ -112,7 +129,11 @@ def test_statistics_agree_with_networkx():
     nx.add_path(graph, [0, 150, 151])
     whole = nx.disjoint_union(graph, nx.path_graph(3))
     ours = graph_statistics(len(whole), np.array(whole.edges))
-    assert (ours.components, ours.bridges, ours.largest_degree) == (2, len(list(nx.bridges(whole))), max(dict(whole.degree).values()))
+    assert (ours.components, ours.bridges, ours.largest_degree) == (
+        2,
+        len(list(nx.bridges(whole))),
+        max(dict(whole.degree).values()),
+    )
     expected = nx.average_clustering(graph), nx.transitivity(graph), nx.average_shortest_path_length(graph)
     assert (ours.clustering, ours.transitivity, ours.path_length) == pytest.approx(expected)
     unordered = graph_statistics(300, np.array(nx.gnm_random_graph(300, 1500, seed=0).edges))

@@ -15,8 +15,13 @@ TOPICS = {"red": "kind of fruit", "green": "kind of tree", "blue": "stretch of w
 @pytest.fixture
 def paths(tmp_path, words):
     names = [(f"{topic}{number}", text) for topic, text in TOPICS.items() for number in range(20)]
-    kb = KnowledgeBase.build(write_dump(tmp_path / "dump.json", [item(n, name, (), text) for n, (name, text) in enumerate(names, 1)]), tmp_path / "kb")
-    corpus = write_lines(tmp_path / "c.jsonl", [marked(f"See [{name}].", name) for name, _ in names if not name.endswith("9")])
+    kb = KnowledgeBase.build(
+        write_dump(tmp_path / "dump.json", [item(n, name, (), text) for n, (name, text) in enumerate(names, 1)]),
+        tmp_path / "kb",
+    )
+    corpus = write_lines(
+        tmp_path / "c.jsonl", [marked(f"See [{name}].", name) for name, _ in names if not name.endswith("9")]
+    )
     Store.embed(corpus, tmp_path / "store", encoder=str(words))
     return "--kb", kb.path, "--store", tmp_path / "store"
 
@@ -57,9 +62,15 @@ def test_later_mentions_join_and_ids_stay(paths, tmp_path):
 def test_domains_are_searched_together(paths, tmp_path, words):
     kb = KnowledgeBase.open(paths[1])
     for topic in ("red", "blue"):
-        Store.embed(write_lines(tmp_path / f"{topic}.jsonl", [marked(f"[{topic}{n}]") for n in range(5)]), tmp_path / topic, encoder=str(words))
+        Store.embed(
+            write_lines(tmp_path / f"{topic}.jsonl", [marked(f"[{topic}{n}]") for n in range(5)]),
+            tmp_path / topic,
+            encoder=str(words),
+        )
         Clustering.build(kb, tmp_path / topic)
-    described = Describer.open(kb, tmp_path / "red", other_stores=[tmp_path / "blue"]).describe("red7 blue7", [(0, 4), (5, 10)])
+    described = Describer.open(kb, tmp_path / "red", other_stores=[tmp_path / "blue"]).describe(
+        "red7 blue7", [(0, 4), (5, 10)]
+    )
     assert [mention.descriptions[0] for mention in described.mentions] == [TOPICS["red"], TOPICS["blue"]]
 
 
@@ -69,7 +80,11 @@ def test_exports_and_newer_or_unrelated_kbs(paths, tmp_path):
     for name in ("graph.graphml", "clusters.csv"):
         run("export", tmp_path / name, *paths)
     graph = nx.read_graphml(tmp_path / "graph.graphml")
-    assert (len(graph), graph.size(), nx.number_connected_components(graph)) == (made["nodes"], made["edges"], made["components"])
+    assert (len(graph), graph.size(), nx.number_connected_components(graph)) == (
+        made["nodes"],
+        made["edges"],
+        made["components"],
+    )
     with (tmp_path / "clusters.csv").open() as file:
         assert {row["name"]: row["entity"] for row in csv.DictReader(file)}["red0"] == ""
     assert run_json("info", *paths)[0]["clusterings"]["default"]["stale"]
@@ -82,15 +97,35 @@ def test_exports_and_newer_or_unrelated_kbs(paths, tmp_path):
 def test_evaluating_descriptions_beside_a_constant(paths, tmp_path):
     run("cluster", *paths)
     corpus = write_lines(tmp_path / "dev.jsonl", [marked("[red25] [blue25]", red25="Q901", blue25="Q902")])
-    references = [{"entity": f"Q{n}", "first_sentence": f"It is a {text}.", "definition": text} for n, text in ((901, "kind of fruit"), (902, "sea"))]
-    options = "evaluate", corpus, "--task", "descriptions", "--references", write_lines(tmp_path / "leads.jsonl", references), *paths
+    references = [
+        {"entity": f"Q{n}", "first_sentence": f"It is a {text}.", "definition": text}
+        for n, text in ((901, "kind of fruit"), (902, "sea"))
+    ]
+    options = (
+        "evaluate",
+        corpus,
+        "--task",
+        "descriptions",
+        "--references",
+        write_lines(tmp_path / "leads.jsonl", references),
+        *paths,
+    )
     (report,) = run_json(*options)
-    assert (report["scores"]["f1"], report["scores"]["rouge_top1"]["1"], report["constant_scores"]["rouge_best"]["2"]) == (50, 0.5, 1)
+    assert (
+        report["scores"]["f1"],
+        report["scores"]["rouge_top1"]["1"],
+        report["constant_scores"]["rouge_best"]["2"],
+    ) == (50, 0.5, 1)
     assert "constant, top 1" in run(*options)
 
 
 def test_vetting_drops_doubtful_anchors(tmp_path):
-    items = [item(1, "Thatcher", (), "town"), item(2, "Avon", (), "market town"), item(3, "Avon Rovers", (), "football club"), item(4, "Kent City", (), "football club")]
+    items = [
+        item(1, "Thatcher", (), "town"),
+        item(2, "Avon", (), "market town"),
+        item(3, "Avon Rovers", (), "football club"),
+        item(4, "Kent City", (), "football club"),
+    ]
     kb = KnowledgeBase.build(write_dump(tmp_path / "dump.json", items), tmp_path / "kb")
     vetted, plain = (Anchors(kb, rule, ["Thatcher", "Avon", "Kent City"]) for rule in ("vetted", "plain"))
     assert list(plain.in_document("", ["Margaret Thatcher", "Thatcher"])) == ["Thatcher"]

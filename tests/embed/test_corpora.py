@@ -36,7 +36,9 @@ def test_files_as_people_save_them(tmp_path, name, content, options, compress):
 
 def test_parquet_and_folders(tmp_path):
     pyarrow.parquet.write_table(pa.table({"key": [7, 8], "body": TEXTS}), tmp_path / "rows.parquet")
-    assert [(d.id, d.text) for d in Corpus(tmp_path / "rows.parquet", text_field="body", id_field="key")] == list(enumerate(TEXTS, 7))
+    assert [(d.id, d.text) for d in Corpus(tmp_path / "rows.parquet", text_field="body", id_field="key")] == list(
+        enumerate(TEXTS, 7)
+    )
     with pytest.raises(InputError, match="key, body"):
         list(Corpus(tmp_path / "rows.parquet"))
     (tmp_path / "rows.parquet").write_bytes(b"\xff\0junk")
@@ -76,7 +78,9 @@ def test_a_malformed_record_does_not_end_a_long_run(tmp_path, capsys):
     assert "c.jsonl, line 21" in capsys.readouterr().err
 
 
-BOMB = '<!DOCTYPE m [<!ENTITY a "ha">' + "".join(f'<!ENTITY {chr(98 + n)} "{f"&{chr(97 + n)};" * 10}">' for n in range(12))
+BOMB = '<!DOCTYPE m [<!ENTITY a "ha">' + "".join(
+    f'<!ENTITY {chr(98 + n)} "{f"&{chr(97 + n)};" * 10}">' for n in range(12)
+)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +105,42 @@ def test_bad_files_get_a_clear_message(tmp_path, name, content, message):
         list(Corpus(tmp_path / name))
 
 
-FRAGMENTS = ["\n", "\r", "\t", ",", '"', " ", "B", "I-X", "O", "-DOCSTART-", "{", "}", '"text":', '"a"', '"mentions":', "[", "]", "1", "-1"]
-FRAGMENTS += ["|", "text", "CANDIDATES", "GT:", "<doc ", "</doc>", "<page>", "</page>", "<document>", "</document>", "@prefix", "é", "null"]
+FRAGMENTS = [
+    "\n",
+    "\r",
+    "\t",
+    ",",
+    '"',
+    " ",
+    "B",
+    "I-X",
+    "O",
+    "-DOCSTART-",
+    "{",
+    "}",
+    '"text":',
+    '"a"',
+    '"mentions":',
+    "[",
+    "]",
+    "1",
+    "-1",
+]
+FRAGMENTS += [
+    "|",
+    "text",
+    "CANDIDATES",
+    "GT:",
+    "<doc ",
+    "</doc>",
+    "<page>",
+    "</page>",
+    "<document>",
+    "</document>",
+    "@prefix",
+    "é",
+    "null",
+]
 
 
 @pytest.mark.parametrize("name", READERS)
@@ -116,7 +154,11 @@ def test_any_input_gives_sound_documents_or_a_message(tmp_path_factory, name, fr
         assert str(path) in str(error)
 
 
-AWKWARD = st.lists(st.sampled_from(["Ada", " ", ". ", "\r\n", "\n", "-\n", "😀", "e\u0301", "שלום", "\u200b", "x" * 900, "!"]), min_size=1, max_size=30).map("".join)
+AWKWARD = st.lists(
+    st.sampled_from(["Ada", " ", ". ", "\r\n", "\n", "-\n", "😀", "e\u0301", "שלום", "\u200b", "x" * 900, "!"]),
+    min_size=1,
+    max_size=30,
+).map("".join)
 
 
 @given(AWKWARD, st.data())
@@ -132,5 +174,10 @@ def test_sentences_cover_the_text_and_split_no_mention(text, data):
 
 def test_sentences_and_broken_words():
     text = "Dr. Smith went to Wash-\nington. He left.\nA HEADLINE\nMore text."
-    assert [View(text, span).text for span in sentence_spans(text)] == ["Dr. Smith went to Washington.", "He left.", "A HEADLINE", "More text."]
+    assert [View(text, span).text for span in sentence_spans(text)] == [
+        "Dr. Smith went to Washington.",
+        "He left.",
+        "A HEADLINE",
+        "More text.",
+    ]
     assert [surface_form(text) for text in ("Coca-\nCola", "New\r\n York")] == ["Coca-Cola", "New York"]

@@ -20,10 +20,14 @@ def vector(spec, text, span):
 
 
 def reference(model, layer=-1, pooling="mean"):
-    inputs = transformers.AutoTokenizer.from_pretrained(model)(SENTENCE, return_offsets_mapping=True, return_tensors="pt")
+    inputs = transformers.AutoTokenizer.from_pretrained(model)(
+        SENTENCE, return_offsets_mapping=True, return_tensors="pt"
+    )
     offsets = inputs.pop("offset_mapping")[0]
     with torch.no_grad():
-        states = transformers.AutoModel.from_pretrained(model)(**inputs, output_hidden_states=True).hidden_states[layer][0]
+        states = transformers.AutoModel.from_pretrained(model)(**inputs, output_hidden_states=True).hidden_states[
+            layer
+        ][0]
     pieces = states[(offsets[:, 0] < SPAN[1]) & (offsets[:, 1] > SPAN[0])]
     return unit_rows({"mean": pieces.mean(0), "first": pieces[0], "last": pieces[-1]}[pooling][None].numpy())[0]
 
@@ -40,12 +44,18 @@ def reference(model, layer=-1, pooling="mean"):
 def test_int8_vectors_agree_with_transformers(model, options):
     spec = EncoderSpec.resolve(model, **options)
     assert load_encoder(spec, 2).transformer.prepared.converted
-    assert vector(spec, f"Another sentence comes first. {SENTENCE}", (SPAN[0] + 30, SPAN[1] + 30)) @ reference(model, **options) > 0.985
+    assert (
+        vector(spec, f"Another sentence comes first. {SENTENCE}", (SPAN[0] + 30, SPAN[1] + 30))
+        @ reference(model, **options)
+        > 0.985
+    )
 
 
 def test_a_local_model_that_does_not_convert_runs_in_torch_and_is_pinned(tmp_path, monkeypatch):
     monkeypatch.setenv("KBINDEX_CACHE", str(tmp_path / "cache"))
-    config = transformers.ElectraConfig(hidden_size=16, embedding_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8)
+    config = transformers.ElectraConfig(
+        hidden_size=16, embedding_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
+    )
     transformers.ElectraModel(config).save_pretrained(tmp_path / "model")
     transformers.AutoTokenizer.from_pretrained(SMALL_ENCODER).save_pretrained(tmp_path / "model")
     spec = EncoderSpec.resolve(str(tmp_path / "model"))
@@ -79,7 +89,10 @@ def test_a_repeated_sentence_is_encoded_once(monkeypatch):
     assert len(seen) == 1
 
 
-@pytest.mark.parametrize(("name", "has_subwords"), [("lee_fasttext_new.bin", True), ("lee_fasttext.vec", False), ("euclidean_vectors.bin", False)])
+@pytest.mark.parametrize(
+    ("name", "has_subwords"),
+    [("lee_fasttext_new.bin", True), ("lee_fasttext.vec", False), ("euclidean_vectors.bin", False)],
+)
 def test_static_vectors(name, has_subwords):
     spec = EncoderSpec.resolve(str(shared(f"vectors/{name}")))
     assert vector(spec, "the government", (4, 14)).any()
@@ -89,9 +102,16 @@ def test_static_vectors(name, has_subwords):
 @pytest.mark.parametrize("finder", [None, "names"])
 def test_finders(demo_kb, finder):
     def found(text):
-        return [text[start:end] for start, end in Pipeline(None, finder, Pipeline.kb_reference(demo_kb)).spans([Document(text)])[0]]
+        return [
+            text[start:end]
+            for start, end in Pipeline(None, finder, Pipeline.kb_reference(demo_kb)).spans([Document(text)])[0]
+        ]
 
-    assert found("😀 שלום\r\nCafe\u0301 owners say Kobe Bryant flew from Lis-\nbon to Berlin.")[-3:] == ["Kobe Bryant", "Lis-\nbon", "Berlin"]
+    assert found("😀 שלום\r\nCafe\u0301 owners say Kobe Bryant flew from Lis-\nbon to Berlin.")[-3:] == [
+        "Kobe Bryant",
+        "Lis-\nbon",
+        "Berlin",
+    ]
     assert found("EGYPT WARNS IRAQ OVER NEW BORDER DEAL") == ["EGYPT", "IRAQ"]
     assert found("@some_fan we love #LarryBird so much http://t.co/Berlin") == ["some_fan", "LarryBird"]
     assert found("City life is hard. Human beings love the country.") == []
@@ -101,14 +121,20 @@ def test_a_spacy_finder(tmp_path):
     import spacy
 
     nlp = spacy.blank("en")
-    nlp.add_pipe("entity_ruler").add_patterns([{"label": "PERSON", "pattern": "Ada"}, {"label": "DATE", "pattern": "today"}])
+    nlp.add_pipe("entity_ruler").add_patterns(
+        [{"label": "PERSON", "pattern": "Ada"}, {"label": "DATE", "pattern": "today"}]
+    )
     nlp.to_disk(tmp_path)
     assert Pipeline(None, f"spacy:{tmp_path}").spans([Document("Hello. We met Ada today.")]) == [[(14, 17)]]
 
 
 def test_unusable_models_leave_no_store(tmp_path):
     corpus = write_lines(tmp_path / "c.jsonl", [{"text": "Ada"}])
-    assert "cannot be downloaded" in refused("embed", corpus, "--store", tmp_path / "s", "--encoder", "not a/model/name")
+    assert "cannot be downloaded" in refused(
+        "embed", corpus, "--store", tmp_path / "s", "--encoder", "not a/model/name"
+    )
     (tmp_path / "ragged.txt").write_text("a 1 2 3\nb 1 2\n")
-    assert "same number of values" in refused("embed", corpus, "--store", tmp_path / "s", "--encoder", tmp_path / "ragged.txt")
+    assert "same number of values" in refused(
+        "embed", corpus, "--store", tmp_path / "s", "--encoder", tmp_path / "ragged.txt"
+    )
     assert not (tmp_path / "s").exists()

@@ -14,12 +14,16 @@ from kbindex.core.publish import sole_writer
 
 
 def held(path):
-    return sorted((e.document.source, str(e.document.id), e.spans, e.vectors.tobytes()) for e in Store.open(path).documents())
+    return sorted(
+        (e.document.source, str(e.document.id), e.spans, e.vectors.tobytes()) for e in Store.open(path).documents()
+    )
 
 
 @pytest.fixture
 def store(tmp_path, words):
-    corpus = write_lines(tmp_path / "a.jsonl", [marked("[red1] and [Blue2]", 1), marked("[RED1]", 2), marked("", 3), marked("[green1]")])
+    corpus = write_lines(
+        tmp_path / "a.jsonl", [marked("[red1] and [Blue2]", 1), marked("[RED1]", 2), marked("", 3), marked("[green1]")]
+    )
     Store.embed(corpus, tmp_path / "store", encoder=str(words))
     return Store.open(tmp_path / "store")
 
@@ -27,7 +31,9 @@ def store(tmp_path, words):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory, words):
     folder, rng = tmp_path_factory.mktemp("large"), random.Random(0)
-    texts = (" ".join(f"Then [red{rng.randrange(30)}] came." for _ in range(20)) for _ in range(30 * BATCH_CHARS // 340))
+    texts = (
+        " ".join(f"Then [red{rng.randrange(30)}] came." for _ in range(20)) for _ in range(30 * BATCH_CHARS // 340)
+    )
     corpus = write_lines(folder / "corpus.jsonl", (marked(text, number) for number, text in enumerate(texts)))
     Store.embed(corpus, folder / "store", encoder=str(words))
     return corpus, held(folder / "store")
@@ -60,9 +66,14 @@ def test_vectors_come_back(store, tmp_path, words):
 
 
 def test_refusals_leave_the_store_intact(store, tmp_path):
-    before, bad = held(store.path), write_lines(tmp_path / "bad.jsonl", [{"text": "x", "mentions": [{"start": 0, "end": 2}]}])
+    before, bad = (
+        held(store.path),
+        write_lines(tmp_path / "bad.jsonl", [{"text": "x", "mentions": [{"start": 0, "end": 2}]}]),
+    )
     assert "outside its text" in refused("embed", bad, "--store", store.path)
-    assert "was made with the encoder" in refused("embed", tmp_path / "a.jsonl", "--store", store.path, "--encoder", SMALL_ENCODER)
+    assert "was made with the encoder" in refused(
+        "embed", tmp_path / "a.jsonl", "--store", store.path, "--encoder", SMALL_ENCODER
+    )
     with sole_writer(store.path, "store"):
         assert "Another kbindex command" in refused("embed", tmp_path / "a.jsonl", "--store", store.path)
         assert held(store.path) == before
@@ -76,7 +87,18 @@ def test_verify_finds_damage(store):
 
 
 def test_only_unambiguous_and_standard_input(demo_kb, tmp_path, words):
-    options = "--kb", demo_kb.path, "--store", tmp_path / "s", "--encoder", words, "--finder", "names", "--only", "unambiguous"
+    options = (
+        "--kb",
+        demo_kb.path,
+        "--store",
+        tmp_path / "s",
+        "--encoder",
+        words,
+        "--finder",
+        "names",
+        "--only",
+        "unambiguous",
+    )
     run("embed", "-", *options, stdin="We left Paris for Lisbon.")
     assert next(Store.open(tmp_path / "s").batches()).surfaces == ["Lisbon"]
 

@@ -33,14 +33,30 @@ def kb(tmp_path_factory):
         item(8, "Smith", description="family name"),
         item(9, "Zug", description="Stadt", lang="de"),
         item(10, "Zug"),
-        item(11, "Douglas Adams", lang="mul", P742=["D. Agnew"], P2002=["dna"], P1449=[statement("P1449", {"text": "Old", "language": "en"}, "deprecated")]),
+        item(
+            11,
+            "Douglas Adams",
+            lang="mul",
+            P742=["D. Agnew"],
+            P2002=["dna"],
+            P1449=[statement("P1449", {"text": "Old", "language": "en"}, "deprecated")],
+        ),
         item(12, "Charles Dickens", sitelinks=5, P569=born(1837)),
-        item(13, "Charles Dickens", P569=born(1812), P214=["88666393"], P345=["nm1"], P1549=[{"text": "Dickensian", "language": "en"}]),
+        item(
+            13,
+            "Charles Dickens",
+            P569=born(1812),
+            P214=["88666393"],
+            P345=["nm1"],
+            P1549=[{"text": "Dickensian", "language": "en"}],
+        ),
         item(14, "Łódź", description="=HYPERLINK(1)"),
         item(90, "place"),
         item(91, "city", P279=[90]),
     ]
-    return KnowledgeBase.build(write_dump(folder / "dump.json", items), folder / "kb", lang=["en", "de"], keep_properties="P345")
+    return KnowledgeBase.build(
+        write_dump(folder / "dump.json", items), folder / "kb", lang=["en", "de"], keep_properties="P345"
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,7 +125,11 @@ def test_an_entity_comes_back_whole(kb):
 
 @pytest.mark.parametrize("exact", [False, True])
 def test_whole_kb_figures_agree_with_single_lookups(kb, exact):
-    query = "SELECT DISTINCT name FROM names WHERE source IN ('label', 'alias')" if exact else "SELECT DISTINCT key FROM names"
+    query = (
+        "SELECT DISTINCT name FROM names WHERE source IN ('label', 'alias')"
+        if exact
+        else "SELECT DISTINCT key FROM names"
+    )
     names = [name for name in kb.sql(query)[0].to_pylist() if kb.lookup(name, exact=exact).status != "unknown"]
     whole, listed = kb.ambiguity(exact=exact), kb.ambiguity(names, exact=exact)
     assert list(whole.rows()) == list(listed.rows())
@@ -126,7 +146,9 @@ def test_a_frequency_column_weights_the_figures(kb, tmp_path):
 
 def test_batches_keep_their_order(kb):
     names = ["Paris", "Nobody", "Solo", "Paris"]
-    assert [row["name"] for row in run_json("lookup", "--file", "-", "--kb", kb.path, stdin="\r\n".join(names))] == names
+    assert [
+        row["name"] for row in run_json("lookup", "--file", "-", "--kb", kb.path, stdin="\r\n".join(names))
+    ] == names
     table = kb.lookup_arrow(pa.array(names))
     assert table["count"].to_pylist() == [2, 0, 1, 2]
     assert table["candidates"][2][0]["id"].as_py() == "Q1"
@@ -134,7 +156,11 @@ def test_batches_keep_their_order(kb):
 
 def test_csv_out_is_the_csv_in_and_safe(kb, tmp_path):
     (tmp_path / "in.csv").write_text("town,note\nŁódź,=1+1\nParis,-3\n", encoding="utf-8")
-    rows = list(csv.DictReader(io.StringIO(run("lookup", "--file", tmp_path / "in.csv", "--column", "Town", "--csv", "--kb", kb.path))))
+    rows = list(
+        csv.DictReader(
+            io.StringIO(run("lookup", "--file", tmp_path / "in.csv", "--column", "Town", "--csv", "--kb", kb.path))
+        )
+    )
     assert [(row["note"], row["kb_id"]) for row in rows] == [("'=1+1", "Q14"), ("-3", "")]
     assert rows[0]["kb_description"] == "'=HYPERLINK(1)"
 

@@ -55,7 +55,9 @@ def test_a_build_goes_on_from_its_checkpoint(content, expected, tmp_path, monkey
 def test_a_changed_source_starts_afresh(content, tmp_path, monkeypatch):
     (tmp_path / "dump").write_bytes(content)
     interrupt(monkeypatch, tmp_path / "dump", tmp_path / "kb", 1)
-    assert KnowledgeBase.build(write_dump(tmp_path / "dump", [item(1, "Solo")]), tmp_path / "kb").info()["entities"] == 1
+    assert (
+        KnowledgeBase.build(write_dump(tmp_path / "dump", [item(1, "Solo")]), tmp_path / "kb").info()["entities"] == 1
+    )
 
 
 def test_kills_and_a_full_disk(content, expected, tmp_path):

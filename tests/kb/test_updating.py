@@ -13,7 +13,9 @@ from kbindex.storage.database import SCHEMA_SQL
 
 @pytest.fixture
 def kb(tmp_path):
-    dump = write_dump(tmp_path / "dump.json", [item(1, "Ada", sitelinks=3, P31=[5]), item(2, "Ada"), item(3, "Bob"), item(4, "Cy")])
+    dump = write_dump(
+        tmp_path / "dump.json", [item(1, "Ada", sitelinks=3, P31=[5]), item(2, "Ada"), item(3, "Bob"), item(4, "Cy")]
+    )
     (tmp_path / "staff.csv").write_text("ID;Label;Aliases;Same as;Types\ns1;Bob;Bobby|B.;;clerk\ns2;Cyrus;;Q4;\n")
     return KnowledgeBase.build([dump, tmp_path / "staff.csv"], tmp_path / "kb")
 
@@ -25,7 +27,11 @@ def bearers(kb, name):
 def test_own_entities_lie_on_top_of_wikidata(kb):
     assert bearers(kb, "Bob") == [("s1", "staff"), ("Q3", "wikidata")]
     assert bearers(kb, "Cy") == bearers(kb, "Cyrus") == [("s2", "staff")]
-    assert (kb.by_id("Q4").id, kb.lookup("bobby").candidates[0].description, kb.info()["entities"]) == ("s2", "clerk", 5)
+    assert (kb.by_id("Q4").id, kb.lookup("bobby").candidates[0].description, kb.info()["entities"]) == (
+        "s2",
+        "clerk",
+        5,
+    )
     kb.update(priorities={"staff": -1})
     assert (bearers(kb, "Bob")[0][0], bearers(kb, "Cyrus")[0][0]) == ("Q3", "Q4")
 
@@ -101,7 +107,10 @@ def test_a_popularity_table_ranks_candidates(tmp_path):
 
 def test_export_is_the_merged_tables(kb, tmp_path):
     run("export", tmp_path / "tables", "--kb", kb.path)
-    assert duckdb.sql(f"FROM '{tmp_path}/tables/names.parquet' ORDER BY ALL").to_arrow_table().to_pylist() == contents(kb)[1]
+    assert (
+        duckdb.sql(f"FROM '{tmp_path}/tables/names.parquet' ORDER BY ALL").to_arrow_table().to_pylist()
+        == contents(kb)[1]
+    )
     assert "already exists" in refused("export", tmp_path / "tables", "--kb", kb.path)
 
 
@@ -129,8 +138,13 @@ def test_older_formats_are_migrated_and_newer_ones_refused(kb):
 def test_the_schema_its_revisions_and_the_sql_agree(tmp_path):
     assert SCHEMA_SQL.read_text() == migrate.schema_sql()
     migrate.upgrade_database(tmp_path / "revised.duckdb")
-    declared, revised = (create_engine(URL.create("duckdb", database=str(tmp_path / f"{name}.duckdb"))) for name in ("declared", "revised"))
+    declared, revised = (
+        create_engine(URL.create("duckdb", database=str(tmp_path / f"{name}.duckdb")))
+        for name in ("declared", "revised")
+    )
     schema.metadata.create_all(declared)
     for table in schema.metadata.tables:
-        ours, theirs = ([(c["name"], repr(c["type"])) for c in inspect(engine).get_columns(table)] for engine in (declared, revised))
+        ours, theirs = (
+            [(c["name"], repr(c["type"])) for c in inspect(engine).get_columns(table)] for engine in (declared, revised)
+        )
         assert ours == theirs != []

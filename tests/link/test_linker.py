@@ -45,7 +45,16 @@ def entities(linker, text):
 
 @pytest.mark.parametrize(
     ("name", "entity"),
-    [("Woods", "Q1"), ("T. Woods", "Q1"), ("WHO", "Q7"), ("Zurich", "Q8"), ("Belgian", "Q9"), ("#AdaLovelace", "Q10"), ("Be1gium", "Q9"), ("Acme Corp", "Q11")],
+    [
+        ("Woods", "Q1"),
+        ("T. Woods", "Q1"),
+        ("WHO", "Q7"),
+        ("Zurich", "Q8"),
+        ("Belgian", "Q9"),
+        ("#AdaLovelace", "Q10"),
+        ("Be1gium", "Q9"),
+        ("Acme Corp", "Q11"),
+    ],
 )
 def test_candidates_reach_past_exact_names(kb, name, entity):
     assert entity in [candidate.id for candidate in Linker.open(kb).candidates(name)]
@@ -65,7 +74,11 @@ def test_overrides_outlive_updates(kb, tmp_path):
     copy = KnowledgeBase.open(shutil.copytree(kb.path, tmp_path / "kb"))
     (tmp_path / "rules.csv").write_text("name,entity,rule\nNewport,Q2,never\nthe doctor,Q10,always\nWales,,always\n")
     copy.update([{"entity": "Q10", "redirect": "Q1"}])
-    assert entities(Linker.open(copy, overrides=tmp_path / "rules.csv"), "[Newport] [Wales] [The Doctor]") == ["Q3", None, "Q1"]
+    assert entities(Linker.open(copy, overrides=tmp_path / "rules.csv"), "[Newport] [Wales] [The Doctor]") == [
+        "Q3",
+        None,
+        "Q1",
+    ]
     assert entities(Linker.open(copy), "[Ada Lovelace]") == [None]
 
 
@@ -76,14 +89,24 @@ def test_a_review_sheet_is_a_file_of_overrides(kb, tmp_path):
     (row,) = csv.DictReader(io.StringIO(sheet))
     assert (row["name"], row["mentions"]) == ("Newport", "2")
     (tmp_path / "review.csv").write_text(sheet.replace(f"{row['entity']},,", "Q4,always,"))
-    assert run_json("link", "--file", corpus, "--kb", kb.path, "--overrides", tmp_path / "review.csv")[0]["mentions"][0]["entity"] == "Q4"
+    assert (
+        run_json("link", "--file", corpus, "--kb", kb.path, "--overrides", tmp_path / "review.csv")[0]["mentions"][0][
+            "entity"
+        ]
+        == "Q4"
+    )
 
 
 def test_extreme_documents(kb):
     linker = Linker.open(kb)
     assert linker.link("", []).mentions == []
     assert set(entities(linker, ("[Newport] is in [Oregon]. " + "So it is. " * 38) * 2500)) == {"Q3", "Q6"}
-    assert [m.entity for m in linker.link("Wales! ", [(6, 7), (0, 5), (0, 5), (5, 6)]).mentions] == [None, "Q4", "Q4", None]
+    assert [m.entity for m in linker.link("Wales! ", [(6, 7), (0, 5), (0, 5), (5, 6)]).mentions] == [
+        None,
+        "Q4",
+        "Q4",
+        None,
+    ]
 
 
 def test_a_name_with_very_many_bearers(tmp_path):
@@ -94,10 +117,17 @@ def test_a_name_with_very_many_bearers(tmp_path):
 
 
 def test_evaluation_takes_ids_titles_and_uris(tmp_path):
-    own = [{"id": "1", "label": "Bath", "wikipedia": "Bath, Somerset", "popularity": 50}, {"id": "2", "label": "Bath"}, {"id": "3", "label": "York"}]
+    own = [
+        {"id": "1", "label": "Bath", "wikipedia": "Bath, Somerset", "popularity": 50},
+        {"id": "2", "label": "Bath"},
+        {"id": "3", "label": "York"},
+    ]
     kb = KnowledgeBase.build(write_lines(tmp_path / "own.jsonl", own), tmp_path / "kb")
     golds = ["1", "Bath,_Somerset", "http://dbpedia.org/resource/Bath%2C_Somerset", "2", "not in the KB"]
-    report = evaluate_links(Linker.open(kb), list(Corpus(write_lines(tmp_path / "dev.jsonl", [marked("[Bath]", Bath=g) for g in golds]), labels=True)))
+    report = evaluate_links(
+        Linker.open(kb),
+        list(Corpus(write_lines(tmp_path / "dev.jsonl", [marked("[Bath]", Bath=g) for g in golds]), labels=True)),
+    )
     scores = {name: score.value for name, score in report.scores.items()}
     assert (scores["accuracy"], scores["f1_with_nil"], scores["candidate_recall"]) == (75, pytest.approx(66.67), 100)
     assert report.scores["accuracy"].low < 75 < report.scores["accuracy"].high
@@ -145,7 +175,10 @@ def test_stored_documents_are_linked_once_and_resumably(demo, demo_kb, tmp_path)
     ("name", "content"),
     [
         ("priors.csv", "name,entity,count\nthe King,Q41421,9\nthe King,Q64,1\n"),
-        ("wiki.xml", '<mediawiki><page><title>MJ</title><ns>0</ns><redirect title="Michael Jordan"/></page><page><title>A</title><ns>0</ns><revision><text>[[MJ|the King]] [[michael_Jordan|The king]] [[Berlin|the King]]</text></revision></page></mediawiki>'),
+        (
+            "wiki.xml",
+            '<mediawiki><page><title>MJ</title><ns>0</ns><redirect title="Michael Jordan"/></page><page><title>A</title><ns>0</ns><revision><text>[[MJ|the King]] [[michael_Jordan|The king]] [[Berlin|the King]]</text></revision></page></mediawiki>',
+        ),
     ],
 )
 def test_link_priors(demo, demo_kb, tmp_path, name, content):
@@ -161,7 +194,9 @@ def test_the_spacy_component(demo):
     nlp = spacy.blank("en")
     nlp.add_pipe("kbindex", config={"kb": str(demo / "kb"), "store": str(demo / "store")})
     assert [(e.text, e.kb_id_) for e in nlp("We flew to Rome.").ents] == [("Rome", "Q220")]
-    nlp.add_pipe("entity_ruler", first=True).add_patterns([{"label": "GPE", "pattern": name} for name in ("Rome", "Xanadu")])
+    nlp.add_pipe("entity_ruler", first=True).add_patterns(
+        [{"label": "GPE", "pattern": name} for name in ("Rome", "Xanadu")]
+    )
     docs = list(nlp.pipe(["From Rome to Xanadu.", "Nothing here."]))
     assert [[(e.label_, e.kb_id_) for e in doc.ents] for doc in docs] == [[("GPE", "Q220"), ("GPE", "NIL")], []]
     assert docs[0].ents[0]._.kbindex["label"] == "Rome"

@@ -17,7 +17,9 @@ T = torch.tensor
 
 def test_local_scores_by_hand():
     entities, words = T([[[1.0, 0], [0, 1]]]), T([[[2.0, 0], [0, 1], [0.5, 0.1], [9, 9]]])
-    scores = formulas.local_scores(entities, T([[True, True]]), words, T([[True, True, True, False]]), torch.ones(2), T([1.0, 3]), 2)
+    scores = formulas.local_scores(
+        entities, T([[True, True]]), words, T([[True, True, True, False]]), torch.ones(2), T([1.0, 3]), 2
+    )
     first = math.e**2 / (math.e**2 + math.e)  # the supports are 2, 1 and 0.5, and the last is pruned
     assert scores[0].tolist() == pytest.approx([2 * first, 3 * (1 - first)])
 
@@ -25,16 +27,22 @@ def test_local_scores_by_hand():
 def test_relation_weights_and_pairwise_scores_by_hand():
     paired = ~torch.eye(3, dtype=torch.bool)
     alpha = formulas.relation_weights(T([[1.0], [2], [0]]), T([[1.0], [0]]), paired, "mentions")
-    assert alpha[:, 0].flatten().tolist() == pytest.approx([0, math.e**2 / (math.e**2 + 1), 1 / (math.e**2 + 1), 0, 0.5, 0.5])
+    assert alpha[:, 0].flatten().tolist() == pytest.approx(
+        [0, math.e**2 / (math.e**2 + 1), 1 / (math.e**2 + 1), 0, 0.5, 0.5]
+    )
     pairwise = formulas.pairwise_scores(T([[[1.0, 2]], [[3, 4]], [[0, 0]]]), T([[1.0, 0], [0, 1]]), alpha)
     assert float(pairwise[0, 0, 1, 0]) == pytest.approx(3 * float(alpha[0, 0, 1]) + 8 * 0.5)
     assert formulas.relation_weights(T([[1.0], [2], [0]]), T([[1.0]]), paired, "nothing")[0].bool().equal(paired)
 
 
 def test_losses_and_selection_by_hand():
-    loss = formulas.margin_loss(T([[1.0, 1.5, 0.95, 9], [0, 5, 0, 0]]), T([[True, True, True, False]] * 2), T([0, -1]), 0.1)
+    loss = formulas.margin_loss(
+        T([[1.0, 1.5, 0.95, 9], [0, 5, 0, 0]]), T([[True, True, True, False]] * 2), T([0, -1]), 0.1
+    )
     assert float(loss) == pytest.approx(0.6 + 0.05)
-    assert float(formulas.embedding_loss(T([[1.0, 0]]), T([[[0.5, 0]]]), T([[[0.45, 0], [0, 1]]]), 0.1)) == pytest.approx(0.05)
+    assert float(
+        formulas.embedding_loss(T([[1.0, 0]]), T([[[0.5, 0]]]), T([[[0.45, 0], [0, 1]]]), 0.1)
+    ) == pytest.approx(0.05)
     assert select_candidates(np.arange(9, 0, -1), np.array([9, 0, 0, 0, 1, 5, 2, 4, 3])) == [0, 1, 2, 3, 5, 7, 8]
 
 
@@ -64,20 +72,45 @@ def candidate_file(path, count, labelled=True):
     """The prior always favours the fruit; the words beside the name say which is meant."""
     rng, rows = random.Random(count), []
     for number in range(count):
-        gold, words = rng.choice([("1,1,0.6,Apple (fruit)", "ripe tasty orchard juice pie"), ("2,2,0.4,Apple (computer company)", "laptop software keyboard computer chip")])
+        gold, words = rng.choice(
+            [
+                ("1,1,0.6,Apple (fruit)", "ripe tasty orchard juice pie"),
+                ("2,2,0.4,Apple (computer company)", "laptop software keyboard computer chip"),
+            ]
+        )
         left, right = (" ".join(rng.sample(words.split(), 2)) for _ in range(2))
-        rows.append(f"{number}\t{number}\tApple\t{left}\t{right}\tCANDIDATES\t1,0.6,Apple (fruit)\t2,0.4,Apple (computer company)\tGT:\t{gold if labelled else -1}")
-    rows += ["0\t0\tBob\tEMPTYCTXT\tEMPTYCTXT\tCANDIDATES\t7,1,Bob\tGT:\t-1", "x\tx\tZed\ta\tb\tCANDIDATES\tEMPTYCAND\tGT:\t-1"]
+        rows.append(
+            f"{number}\t{number}\tApple\t{left}\t{right}\tCANDIDATES\t1,0.6,Apple (fruit)\t2,0.4,Apple (computer company)\tGT:\t{gold if labelled else -1}"
+        )
+    rows += [
+        "0\t0\tBob\tEMPTYCTXT\tEMPTYCTXT\tCANDIDATES\t7,1,Bob\tGT:\t-1",
+        "x\tx\tZed\ta\tb\tCANDIDATES\tEMPTYCAND\tGT:\t-1",
+    ]
     path.write_text("\n".join(rows))
     return path
 
 
 @pytest.mark.parametrize("model", ["local", "sgl-rel", "sgl-norm", "mul-rel", "supervised"])
 def test_models_learn_what_the_prior_cannot(tmp_path, model):
-    files = "--labelled", candidate_file(tmp_path / "train.csv", 400), "--validate", candidate_file(tmp_path / "val.csv", 40)
-    (trained,) = run_json("train", "--store", tmp_path / "s", "--model", model, *files, "--encoder", SMALL_ENCODER, "--epochs", 8)
+    files = (
+        "--labelled",
+        candidate_file(tmp_path / "train.csv", 400),
+        "--validate",
+        candidate_file(tmp_path / "val.csv", 40),
+    )
+    (trained,) = run_json(
+        "train", "--store", tmp_path / "s", "--model", model, *files, "--encoder", SMALL_ENCODER, "--epochs", 8
+    )
     assert trained["validation_accuracy"] >= 90
-    lines = run_json("link", "--file", candidate_file(tmp_path / "new.csv", 40, labelled=False), "--store", tmp_path / "s", "--model", model)
+    lines = run_json(
+        "link",
+        "--file",
+        candidate_file(tmp_path / "new.csv", 40, labelled=False),
+        "--store",
+        tmp_path / "s",
+        "--model",
+        model,
+    )
     answers = [line["mentions"][0] for line in lines]
     assert [answer["entity"] for answer in answers[-2:]] == ["7", None]
     assert {answer["entity"] for answer in answers[:-2]} == {"1", "2"}
@@ -88,7 +121,10 @@ def test_training_resumes_to_the_same_model(tmp_path, monkeypatch, capsys):
     def train(store):
         corpus = Corpus(candidate_file(tmp_path / "train.csv", 100), labels=True)
         Linker.train(None, tmp_path / store, model="sgl-norm", labelled=corpus, epochs=3, encoder=SMALL_ENCODER)
-        return [linked.mentions for linked in Linker.open(None, tmp_path / store, model="sgl-norm").link_corpus(tmp_path / "train.csv")]
+        return [
+            linked.mentions
+            for linked in Linker.open(None, tmp_path / store, model="sgl-norm").link_corpus(tmp_path / "train.csv")
+        ]
 
     predict = fitting.predict
 
@@ -105,10 +141,21 @@ def test_training_resumes_to_the_same_model(tmp_path, monkeypatch, capsys):
 
 
 def test_a_model_trained_with_a_kb_leaves_given_priors_alone(demo, tmp_path):
-    labels = [marked(f"We met [Paris] at {place}.", Paris="Q47899") for place in ("the party", "a club", "the show")] * 4
+    labels = [
+        marked(f"We met [Paris] at {place}.", Paris="Q47899") for place in ("the party", "a club", "the show")
+    ] * 4
     paths = "--kb", demo / "kb", "--store", tmp_path / "s", "--model", "supervised"
-    (trained,) = run_json("train", *paths, "--labelled", write_lines(tmp_path / "l.jsonl", labels), "--encoder", SMALL_ENCODER)
+    (trained,) = run_json(
+        "train", *paths, "--labelled", write_lines(tmp_path / "l.jsonl", labels), "--encoder", SMALL_ENCODER
+    )
     assert trained["validation_accuracy"] == 100
-    assert {line["mentions"][0]["entity"] for line in run_json("link", "--file", candidate_file(tmp_path / "c.csv", 20), *paths)[:20]} == {"1"}
-    assert "among its mention's candidates" in refused("train", *paths, "--labelled", write_lines(tmp_path / "l.jsonl", [marked("[Paris]", Paris="Q64")]))
-    assert "no gold links" in refused("train", *paths, "--labelled", candidate_file(tmp_path / "c.csv", 5, labelled=False))
+    assert {
+        line["mentions"][0]["entity"]
+        for line in run_json("link", "--file", candidate_file(tmp_path / "c.csv", 20), *paths)[:20]
+    } == {"1"}
+    assert "among its mention's candidates" in refused(
+        "train", *paths, "--labelled", write_lines(tmp_path / "l.jsonl", [marked("[Paris]", Paris="Q64")])
+    )
+    assert "no gold links" in refused(
+        "train", *paths, "--labelled", candidate_file(tmp_path / "c.csv", 5, labelled=False)
+    )

@@ -33,9 +33,15 @@ def served_kb(demo, tmp_path_factory):
     kb = KnowledgeBase.open(shutil.copytree(demo / "kb", folder / "kb"))
 
     def dickens(number, year, **claims):
-        return item(number, "Charles Dickens", P31=[5], P569=[{"time": f"+{year}-01-01T00:00:00Z", "precision": 9}], **claims)
+        return item(
+            number, "Charles Dickens", P31=[5], P569=[{"time": f"+{year}-01-01T00:00:00Z", "precision": 9}], **claims
+        )
 
-    extra = [dickens(5686, 1812, P214=["88666393"]), dickens(999001, 1837), item(999002, "Evil <img src=x onerror=alert(1)>", ["Evil"], "</script><b>bold</b>")]
+    extra = [
+        dickens(5686, 1812, P214=["88666393"]),
+        dickens(999001, 1837),
+        item(999002, "Evil <img src=x onerror=alert(1)>", ["Evil"], "</script><b>bold</b>"),
+    ]
     kb.update(write_dump(folder / "extra.json", extra))
     assert kb.info()["entities"] == len(json.loads((DEMO / "dump.json").read_text())) + 3
     return kb

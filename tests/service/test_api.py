@@ -19,9 +19,14 @@ from helpers import item, refused, shared, start, write_lines
 
 def test_lookups_links_and_descriptions(client):
     assert client.get("/lookup", params={"name": "paris"}).json()["count"] == 3
-    assert [found["status"] for found in client.post("/lookup", json={"names": ["Rome", "Nowhere"]}).json()] == ["unambiguous", "unknown"]
+    assert [found["status"] for found in client.post("/lookup", json={"names": ["Rome", "Nowhere"]}).json()] == [
+        "unambiguous",
+        "unknown",
+    ]
     assert client.post("/link", json={"text": "We flew to Rome.", "id": 7}).json()["mentions"][0]["entity"] == "Q220"
-    described = client.post("/describe", json={"text": "We flew to Oslo.", "mentions": [{"start": 11, "end": 15}]}).json()
+    described = client.post(
+        "/describe", json={"text": "We flew to Oslo.", "mentions": [{"start": 11, "end": 15}]}
+    ).json()
     assert "city" in described["mentions"][0]["descriptions"][0]
     assert "/link" in client.get("/docs").text
 
@@ -49,26 +54,39 @@ def test_bad_requests_get_a_reason(client, path, content, status):
 def test_other_pages_cannot_read(client):
     assert client.get("/health", headers={"Origin": "http://other.example"}).status_code == 403
     assert client.get("/health", headers={"Host": "rebound.example:8000"}).status_code == 403
-    assert client.get("/reconcile", headers={"Origin": "http://127.0.0.1:3333"}).headers["access-control-allow-origin"] == "http://127.0.0.1:3333"
+    assert (
+        client.get("/reconcile", headers={"Origin": "http://127.0.0.1:3333"}).headers["access-control-allow-origin"]
+        == "http://127.0.0.1:3333"
+    )
 
 
 def test_a_token_guards_everything_but_health(serve, demo):
     assert "--token" in refused("serve", "--kb", demo / "kb", "--host", "not-loopback.invalid")
     with serve("--kb", demo / "kb", "--token", "secret") as guarded:
-        assert [guarded.get(path).status_code for path in ("/lookup?name=a", "/?token=wrong", "/health")] == [401, 401, 200]
+        assert [guarded.get(path).status_code for path in ("/lookup?name=a", "/?token=wrong", "/health")] == [
+            401,
+            401,
+            200,
+        ]
         assert guarded.get("/lookup?name=a", headers={"Authorization": "Bearer secret"}).status_code == 200
         assert [guarded.get(path).status_code for path in ("/?token=secret", "/lookup?name=a")] == [200, 200]
 
 
 def test_overload_is_refused_and_an_update_drops_nothing(serve, demo, tmp_path):
     kb = shutil.copytree(demo / "kb", tmp_path / "kb")
-    with serve("--kb", kb) as running, httpx.Client(base_url=running.base_url, timeout=120, trust_env=False, limits=httpx.Limits()) as many:
+    with (
+        serve("--kb", kb) as running,
+        httpx.Client(base_url=running.base_url, timeout=120, trust_env=False, limits=httpx.Limits()) as many,
+    ):
         body = {"text": "Rome", "mentions": [{"start": 0, "end": 4}]}
         with ThreadPoolExecutor(160) as pool:  # they queue while the worker starts
             assert set(pool.map(lambda _: many.post("/link", json=body).status_code, range(160))) == {200, 429}
         update = start("update", write_lines(tmp_path / "new.jsonl", [item(7, "Newcomer")]), "--kb", kb)
         for _ in range(5000):
-            assert [running.post("/link", json=body).status_code, running.get("/suggest?name=Rom").status_code] == [200, 200]
+            assert [running.post("/link", json=body).status_code, running.get("/suggest?name=Rom").status_code] == [
+                200,
+                200,
+            ]
             if running.get("/lookup?name=Newcomer").json()["count"]:
                 break
         assert (update.wait(), running.get("/health").json()["generation"]) == (0, 2)
@@ -88,12 +106,24 @@ def test_reconciliation_follows_the_schemas(client):
         assert response.status_code == (200 if example.parent.name == "valid" else 422), example
         if response.status_code == 200:
             valid(response.json(), "reconciliation-result-batch")
-    for path, prefix, name in (("entity", "Pari", "entities"), ("type", "cit", "types"), ("property", "VIAF", "properties")):
-        assert valid(client.get(f"/reconcile/suggest/{path}", params={"prefix": prefix}).json(), f"suggest-{name}-response")["result"]
+    for path, prefix, name in (
+        ("entity", "Pari", "entities"),
+        ("type", "cit", "types"),
+        ("property", "VIAF", "properties"),
+    ):
+        assert valid(
+            client.get(f"/reconcile/suggest/{path}", params={"prefix": prefix}).json(), f"suggest-{name}-response"
+        )["result"]
     valid(client.get("/reconcile/properties?type=Q5").json(), "data-extension-property-proposal")
-    extension = json.dumps({"ids": ["Q5686", "nothing"], "properties": [{"id": name} for name in ("P569", "P214", "P31")]})
+    extension = json.dumps(
+        {"ids": ["Q5686", "nothing"], "properties": [{"id": name} for name in ("P569", "P214", "P31")]}
+    )
     rows = valid(client.get("/reconcile", params={"extend": extension}).json(), "data-extension-response")["rows"]
-    assert rows["Q5686"] == {"P569": [{"int": 1812}], "P214": [{"str": "88666393"}], "P31": [{"id": "Q5", "name": "human"}]}
+    assert rows["Q5686"] == {
+        "P569": [{"int": 1812}],
+        "P214": [{"str": "88666393"}],
+        "P31": [{"id": "Q5", "name": "human"}],
+    }
     assert "<img" not in client.get("/reconcile/preview?id=Q999002").text
 
 
@@ -117,7 +147,9 @@ def test_a_match_is_claimed_only_where_it_is_safe(client, query, match):
 
 
 def test_a_third_party_client(client):
-    table = reconciler.reconcile(pandas.Series(["Lisboa", "Wien"]), type_id="Q515", reconciliation_endpoint=f"{client.base_url}/reconcile")
+    table = reconciler.reconcile(
+        pandas.Series(["Lisboa", "Wien"]), type_id="Q515", reconciliation_endpoint=f"{client.base_url}/reconcile"
+    )
     assert table["id"].tolist() == ["Q597", "Q1741"]
 
 
@@ -125,10 +157,26 @@ def test_nif_as_gerbil_sends_it(client):
     request = f"""@prefix nif: <{NIF}> . <http://x.example/1#char=0,16> a nif:Context ; nif:isString "We flew to Rome." .
         <http://x.example/1#char=11,15> nif:beginIndex 11 ; nif:endIndex 15 ; nif:referenceContext <http://x.example/1#char=0,16> ."""
     graph = Graph().parse(data=client.post("/nif", content=request).text, format="turtle")
-    assert str(graph.value(URIRef("http://x.example/1#char=11,15"), URIRef(ITSRDF + "taIdentRef"))) == "http://www.wikidata.org/entity/Q220"
+    assert (
+        str(graph.value(URIRef("http://x.example/1#char=11,15"), URIRef(ITSRDF + "taIdentRef")))
+        == "http://www.wikidata.org/entity/Q220"
+    )
 
 
 def test_schemathesis_finds_no_server_error(client, tmp_path):
-    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{client.base_url}/openapi.json", "--checks", "not_a_server_error"]
-    result = subprocess.run([*command, "--max-examples", "15", "--seed", "0", "--phases", "fuzzing"], capture_output=True, text=True, cwd=tmp_path)
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "run",
+        f"{client.base_url}/openapi.json",
+        "--checks",
+        "not_a_server_error",
+    ]
+    result = subprocess.run(
+        [*command, "--max-examples", "15", "--seed", "0", "--phases", "fuzzing"],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
     assert result.returncode == 0 and "passed" in result.stdout, result.stdout[-3000:]

@@ -19,7 +19,12 @@ def page():
         opened, faults = playwright.chromium.launch(executable_path=chromium).new_page(), []
         opened.on("pageerror", lambda error: faults.append(error))
         opened.on("dialog", lambda dialog: faults.append(dialog.message))
-        opened.on("request", lambda request: request.url.startswith(("http://127.0.0.1", "file:", "blob:")) or faults.append(request.url))
+        opened.on(
+            "request",
+            lambda request: (
+                request.url.startswith(("http://127.0.0.1", "file:", "blob:")) or faults.append(request.url)
+            ),
+        )
         yield opened
         assert faults == []
 
@@ -59,8 +64,15 @@ def test_a_workbook_comes_back_with_ids(page, client, tmp_path):
 def test_the_report(page, tmp_path, words):
     kinds = {"red": "fruit </script><img src=x onerror=alert(1)>", "blue": "lake"}
     names = [(f"{topic}{n}", text) for topic, text in kinds.items() for n in range(12)]
-    kb = KnowledgeBase.build(write_dump(tmp_path / "d.json", [item(n, name, (), text) for n, (name, text) in enumerate(names, 1)]), tmp_path / "kb")
-    Store.embed(write_lines(tmp_path / "c.jsonl", [marked(f"See <b>[{name}]</b>.") for name, _ in names]), tmp_path / "s", encoder=str(words))
+    kb = KnowledgeBase.build(
+        write_dump(tmp_path / "d.json", [item(n, name, (), text) for n, (name, text) in enumerate(names, 1)]),
+        tmp_path / "kb",
+    )
+    Store.embed(
+        write_lines(tmp_path / "c.jsonl", [marked(f"See <b>[{name}]</b>.") for name, _ in names]),
+        tmp_path / "s",
+        encoder=str(words),
+    )
     Clustering.build(kb, tmp_path / "s")
     run("report", tmp_path / "report.html", "--store", tmp_path / "s")
     page.goto((tmp_path / "report.html").as_uri())
@@ -68,7 +80,9 @@ def test_the_report(page, tmp_path, words):
     page.fill("#search", "red11")
     page.locator("#list button:visible").click()
     expect(page.locator("#members")).to_contain_text("See <b>red11</b>.")
-    assert all(page.locator(drawn).count() for drawn in ("#graph line", "#tree polyline", "#sizes rect", "#degrees rect"))
+    assert all(
+        page.locator(drawn).count() for drawn in ("#graph line", "#tree polyline", "#sizes rect", "#degrees rect")
+    )
     before = page.get_attribute("#map", "viewBox")
     page.hover("#map")
     page.mouse.wheel(0, -100)
