@@ -82,6 +82,7 @@ def _convert(job: tuple[ModelKey, Path, Path]) -> None:
     try:
         model = load_torch_model(key, source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, local_files_only=True)
+        tokenizer.backend_tokenizer.no_padding()  # some tokenizer files ask for it
         probe = tokenizer.backend_tokenizer.encode(_PROBE)
         with torch.inference_mode():
             expected = model(torch.tensor([probe.ids]))[0][0].numpy()
