@@ -22,7 +22,7 @@ _POSTINGS = 120
 _REMEMBERED = 50_000
 _PART_MATCHES = {forms.LAST_WORDS: "last_words", forms.FIRST_WORDS: "first_words", forms.INNER_WORDS: "inner_words"}
 _ADJECTIVE_ENDINGS = ("ian", "ean", "an", "n", "ese", "ish", "ic", "i")
-_PLACE_ENDINGS = ("", "a", "ia", "e", "o", "y", "land", "istan", "stan")
+_PLACE_ENDINGS = ("", "a", "ia", "ium", "e", "o", "y", "land", "istan", "stan")
 _COMPANY_SUFFIX = re.compile(
     r"[ ,]+(inc|corp|corporation|co|company|ltd|limited|plc|llc|ag|sa|nv|gmbh|group|holdings)\.?$"
 )
