@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -143,11 +142,3 @@ class Clustering:
         from cluster.report import write_report
 
         write_report(self, path, kb, overwrite)
-
-
-def summaries(kb: KnowledgeBase | None, store: Store) -> dict[str, dict[str, Any]]:
-    shelf, found = clusterings(store), {}
-    for name in shelf.names():
-        summary, _ = load_artefact(shelf.path(name), Summary, with_arrays=False)
-        found[name] = {"stale": summary.provenance.is_stale(kb, store.manifest), **msgspec.to_builtins(summary)}
-    return found

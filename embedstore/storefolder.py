@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -76,6 +77,15 @@ class Shelf:
 
     def names(self) -> list[str]:
         return sorted(path.name.removesuffix(self._suffix) for path in self._folder.glob(f"[!.]*{self._suffix}"))
+
+    def summaries(self, header: Any, kb: KnowledgeBase | None, store: StoreManifest) -> dict[str, dict[str, Any]]:
+        """Each artefact's header, which has a `provenance`, and whether it is stale."""
+        from kbindex.core.artefacts import load_artefact
+
+        headers = {name: load_artefact(self.path(name), header, with_arrays=False)[0] for name in self.names()}
+        return {
+            name: {"stale": h.provenance.is_stale(kb, store), **msgspec.to_builtins(h)} for name, h in headers.items()
+        }
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:

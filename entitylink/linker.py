@@ -141,8 +141,13 @@ class Linker:
         return self.annotate(self.pipeline.encode([as_document(text, spans)]), explain)[0]
 
     def link_corpus(self, corpus: CorpusLike, *, explain: bool = False) -> Iterator[Linked]:
+        from threadpoolctl import ThreadpoolController
+
+        pools = ThreadpoolController()
         for batch in self.encoded_batches(with_progress(as_documents(corpus), "Linking")):
-            yield from self.annotate(batch, explain)
+            with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on the encoder's cores
+                linked = self.annotate(batch, explain)
+            yield from linked
 
     def link_stored(self, output: PathLike, *, explain: bool = False) -> int:
         """Append to a JSON Lines file the store's documents that it lacks, from their stored vectors."""
@@ -191,10 +196,10 @@ class Linker:
             left = 1 - sum(float(b) for p, b in zip(weighed.profiles, weighed.beliefs, strict=True) if p.id in barred)
             for candidate in listed:
                 candidate.confidence = round(min(1, candidate.confidence / max(left, 1e-6)), 4)
-        is_person = any(
-            profile.is_person and profile.id == best.id for best in listed[:1] for profile in weighed.profiles
+        as_person = sum(
+            belief for belief, p in zip(weighed.beliefs.tolist(), weighed.profiles, strict=True) if p.is_person
         )
-        needed = self.ranker.person_threshold if is_person else self.ranker.threshold
+        needed = self.ranker.person_threshold if as_person > weighed.beliefs.sum() / 5 else self.ranker.threshold
         if listed and (listed[0].confidence >= needed or listed[0].matched_by == "given"):
             best = listed[0]
             return LinkedMention(*span, text, best.id, best.label, best.confidence, best.description, listed)

@@ -3,9 +3,8 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -66,14 +65,6 @@ def load_trained(kb: KnowledgeBase | None, store: Store, model: str) -> tuple[Tr
     if kb:
         trained.provenance.require_related(kb, f"The model {model!r} in {store.path}", "run `kbindex train` again")
     return trained, arrays
-
-
-def summaries(kb: KnowledgeBase | None, store: Store) -> dict[str, dict[str, Any]]:
-    shelf, found = rankers(store), {}
-    for name in shelf.names():
-        trained, _ = load_artefact(shelf.path(name), Trained, with_arrays=False)
-        found[name] = {"stale": trained.provenance.is_stale(kb, store.manifest), **msgspec.to_builtins(trained)}
-    return found
 
 
 class LabelFreeRanker:

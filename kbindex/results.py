@@ -27,6 +27,13 @@ class Lookup(Struct, gc=False):
     reason: str
     candidates: list[Candidate]
 
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        cells = ((c.id, c.label, c.description or "") for c in self.candidates)
+        rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in cells)
+        return f"<b>{escape(self.name)}</b>: {self.status} ({self.reason})<table>{rows}</table>"
+
 
 @lru_cache(maxsize=4096)
 def verdict(count: int, markers: int, exact: bool = False, left_out: int = 0) -> tuple[Status, str]:

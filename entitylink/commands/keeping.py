@@ -35,7 +35,10 @@ def info(kb: Path | None, store: Path | None, as_json: bool) -> None:
         from entitylink import rankers
 
         held = embedstore.Store.open(store)
-        made = {"clusterings": clustering.summaries(opened, held), "models": rankers.summaries(opened, held)}
+        made = {
+            "clusterings": clustering.clusterings(held).summaries(clustering.Summary, opened, held.manifest),
+            "models": rankers.rankers(held).summaries(rankers.Trained, opened, held.manifest),
+        }
         facts = held.info() | ({"entities": facts["entities"]} if facts else {}) | made
         for kind, each in {} if as_json else made.items():
             facts[kind] = [name + " (stale)" * summary["stale"] for name, summary in each.items()]

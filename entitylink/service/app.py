@@ -102,8 +102,9 @@ def serve(
             f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port or --host."
         ) from None
     try:
-        engine.check()
+        # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        engine.check()
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         config = uvicorn.Config(
             create_app(engine, token or None, origins), log_level="warning", timeout_graceful_shutdown=3

@@ -89,6 +89,11 @@ def test_candidates_are_ranked_limited_and_tagged(kb):
     assert [kb.lookup(name).candidates[0].matched_by for name in ("@dna", "Dickensian")] == ["twitter", "demonym"]
 
 
+def test_a_lookup_shows_in_a_notebook(kb):
+    assert "<td>Lutetia</td>" in kb.lookup("Paris")._repr_html_()
+    assert "<script>" not in kb.lookup("<script>")._repr_html_()
+
+
 def test_languages(kb):
     assert kb.lookup("Zug").count == 2
     assert [(c.id, c.description) for c in kb.lookup("Zug", lang="de").candidates] == [("Q9", "Stadt")]

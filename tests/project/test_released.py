@@ -12,7 +12,9 @@ from kbindex import KnowledgeBase
 TEXT, SPANS = "Jordan dunked the ball to win the game.", [(0, 6)]
 
 
-@pytest.mark.parametrize("archive", sorted((Path(__file__).parent / "released").glob("*.tar.xz")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "archive", sorted((Path(__file__).parent / "released").glob("*.tar.xz")), ids=lambda path: path.name
+)
 def test_released_formats_open(archive, tmp_path):
     with tarfile.open(archive) as opened:
         opened.extractall(tmp_path, filter="data")
