@@ -14,7 +14,7 @@ from entitylink.profiles import Profile, Profiles
 from kbindex.names import loose_words, name_key
 from kbindex.storage import relations_writer as forms
 from kbindex.storage.index import BEARER, MARKER
-from kbindex.suggesting import bearers_of, near_spellings
+from kbindex.suggesting import near_spellings
 
 MOST_CANDIDATES = 30
 LONGEST_NAME = 300
@@ -120,7 +120,7 @@ class CandidateFinder:
             key, matcher = name_key(name), self.profiles.matcher
             slips = [key.replace(seen, meant) for seen, meant in _OCR_SLIPS if seen in key]
             for guess in slips + (list(near_spellings(key, thorough=False)) if len(key) > 5 else []):
-                yield from ((hit.number, "spelling", 0) for hit in bearers_of(matcher, guess, "spelling"))
+                yield from ((hit.number, "spelling", 0) for hit in matcher.hits(guess, most=10) if hit.role == BEARER)
 
     @staticmethod
     def _level_newcomers(profiles: list[Profile], rows: NDArray[np.float32]) -> None:

@@ -14,7 +14,7 @@ from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, open_bytes, plain_name, read_lines
 from kbindex.core.progress import progress
-from kbindex.core.tables import Table, parse_amount
+from kbindex.core.tables import Table
 from kbindex.core.zstd import zstd
 from kbindex.names import name_key
 from kbindex.relations import Relations
@@ -57,7 +57,7 @@ def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | Non
             yield (
                 name_key(row["name"]),
                 as_title(entity) if "/" in entity else entity,
-                parse_amount(row["count"], path, line),
+                table.amount(row["count"], line),
                 None,
             )
         return

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, read_lines
-from kbindex.core.tables import Table, parse_amount
+from kbindex.core.tables import Table
 from kbindex.records import ANY_LANGUAGE, Record, keyed_names
 
 _LISTS = ("aliases", "types", "links")
@@ -86,11 +86,12 @@ def _rows(path: PathLike) -> Iterator[tuple[int, str | dict[str, Any]]]:
         yield from ((number, line) for number, line in enumerate(chain(head, lines), 1) if line.strip())
         return
     remedy = "A source is a Wikidata JSON dump, or your own entities as JSON Lines or CSV."
-    for number, row in Table(chain(head, lines), path, ["id", "label"], remedy):
+    table = Table(chain(head, lines), path, ["id", "label"], remedy)
+    for number, row in table:
         fields: dict[str, Any] = {name: cell.strip() for name, cell in row.items() if cell.strip()}
         fields |= {name: _cell_list(fields[name]) for name in _LISTS if name in fields}
         if "popularity" in fields:
-            fields["popularity"] = parse_amount(fields["popularity"], path, number)
+            fields["popularity"] = table.amount(fields["popularity"], number)
         yield number, fields
 
 
@@ -104,4 +105,4 @@ def _cell_list(cell: str) -> Any:
 def read_popularity(path: PathLike) -> Iterator[tuple[str, float]]:
     table = Table(read_lines(path), path, ["entity|id|qid", "qrank|popularity|views|count"], "Add a header line.")
     for line, row in table:
-        yield plain_id(row["entity"]), parse_amount(row["qrank"], path, line)
+        yield plain_id(row["entity"]), table.amount(row["qrank"], line)

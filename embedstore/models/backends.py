@@ -23,7 +23,7 @@ class Int8Backend:
     def __init__(self, folder: Path, workers: int) -> None:
         import ctranslate2
 
-        self.parallel_batches = workers
+        self.parallel_batches = 2 * workers  # one waits behind each, so that no worker waits for the interpreter
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="int8", inter_threads=workers, intra_threads=1)
         self._head = np.load(folder / "head.npy") if (folder / "head.npy").exists() else None
 

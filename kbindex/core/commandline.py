@@ -2,6 +2,8 @@
 
 import errno
 import importlib
+import io
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -30,6 +32,8 @@ class LazyGroup(click.Group):
         return getattr(importlib.import_module(module), cmd_name) if module else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="replace")
         try:
             return super().invoke(ctx)
         except KbindexError as error:

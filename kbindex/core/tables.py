@@ -10,6 +10,7 @@ from kbindex.core.files import MAX_LINE_CHARS, PathLike, plain_name
 
 DELIMITERS = ",;\t|"
 HEADER_SEARCH_LINES = 30
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d*)?([eE][+-]?\d{1,2})?")
 
 
@@ -83,13 +84,12 @@ class Table:
                 "line break, and double the quotes inside them."
             ) from None
 
-
-def parse_amount(cell: str, path: PathLike, line: int) -> float:
-    """A count or a weight. Separators are refused, because 1,234 means two things."""
-    cell = cell.strip() or "0"
-    if not _PLAIN_NUMBER.fullmatch(cell):
-        raise InputError(
-            f"{path}, line {line}: {cell[:40]!r} is not a plain number. Write it like 1234.5, with no sign, "
-            "thousands separator or decimal comma."
-        )
-    return float(cell)
+    def amount(self, cell: str, line: int) -> float:
+        """A count or a weight. 1,234 means two things, and so does 1.234 where semicolons hint at a decimal comma."""
+        cell = cell.strip() or "0"
+        if not _PLAIN_NUMBER.fullmatch(cell) or (self._reader.dialect.delimiter == ";" and _THOUSANDS.fullmatch(cell)):
+            raise InputError(
+                f"{self.path}, line {line}: {cell[:40]!r} is not a plain number. Write it like 1234.5, with no sign, "
+                "thousands separator or decimal comma."
+            )
+        return float(cell)

@@ -145,8 +145,11 @@ def test_a_frequency_column_weights_the_figures(kb, tmp_path):
     (tmp_path / "names.csv").write_bytes("\ufeffMy list;\r\n\r\nName;Count\r\nSolo;3\r\nParis;1\r\n".encode())
     (figures,) = run_json("ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path)
     assert (figures["share_unambiguous"], figures["rule"], figures["languages"]) == (0.75, "default", ["en", "de"])
-    (tmp_path / "names.csv").write_text("name;count\nSolo;1,5\n")
-    assert "line 2" in refused("ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path)
+    for rows, message in (("Solo;1,5", "line 2"), ("Solo;1.200", "line 2"), ("", "no names")):
+        (tmp_path / "names.csv").write_text(f"name;count\n{rows}\n")
+        assert message in refused(
+            "ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path
+        )
 
 
 def test_batches_keep_their_order(kb):
