@@ -33,6 +33,7 @@ def test_the_page_by_keyboard_on_a_phone_in_the_dark(page, client):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
     page.goto(str(client.base_url))
+    expect(page.locator("#name")).to_be_focused()
     page.keyboard.type("Evil")
     expect(page.locator("#bearers")).to_contain_text("<img src=x onerror=alert(1)>")
     page.focus("#text")
