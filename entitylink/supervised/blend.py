@@ -20,7 +20,7 @@ from entitylink.supervised.fitting import Batch, padded
 from entitylink.supervised.formulas import NEVER
 from kbindex.core.artefacts import Arrays
 
-OWN_FEATURES = 23
+OWN_FEATURES = 24
 MENTIONS_AT_ONCE = 100
 _HIDDEN, _RIDGE = 64, 1.0
 
@@ -157,8 +157,12 @@ class BlendInputs:
             )
             for p in case.options.profiles
         ]
+        # The titles share the name, so what tells them apart is what is left without their mean.
+        common = unit_rows(titles.mean(0, keepdims=True))
+        distinctive = unit_rows(titles - titles @ common.T @ common) if len(ids) > 1 else np.zeros_like(titles)
         columns = [
             np.log(case.prior + 1e-6) / 5,
+            3 * distinctive @ topic,
             case.prior,
             np.log(case.options.beliefs + 1e-4) / 5,
             np.log(counts.prior(case) + 1e-4) / 5,
