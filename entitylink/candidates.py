@@ -9,6 +9,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from entitylink.features import COLUMN, WIDTH, Weights
+from entitylink.metonymy import is_team
 from entitylink.priors import Priors
 from entitylink.profiles import Profile, Profiles
 from kbindex.names import loose_words, name_key
@@ -194,3 +195,5 @@ def _name_features(
         yield "common_noun", 1
     if profile.is_person:
         yield "person", 1
+    elif is_team(profile.terms):
+        yield "team", 1

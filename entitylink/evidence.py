@@ -19,6 +19,7 @@ from entitylink.context import ContextModel, Floats
 from entitylink.coreference import as_short_form, longer_forms
 from entitylink.entity_vectors import EntityVectors
 from entitylink.features import COLUMN, Weights
+from entitylink.metonymy import add_roles
 from entitylink.profiles import Profile
 
 WINDOW = 60
@@ -86,10 +87,10 @@ class Weigher:
             bounds = np.linspace(0, len(own), -(-len(own) // WINDOW) + 1).astype(int).tolist()
             weighed: list[Weighed] = []
             for first, last in pairwise(bounds):
-                text = passage.text[
-                    max(0, passage.spans[first][0] - _TEXT_MARGIN) : passage.spans[last - 1][1] + _TEXT_MARGIN
-                ]
-                weighed += self._weigh_window(own[first:last], text, None if expected is None else expected[first:last])
+                part = slice(first, last)
+                weighed += self._weigh_window(
+                    own[part], passage.text, passage.spans[part], None if expected is None else expected[part]
+                )
             yield weighed
 
     def _candidates(self, names: Sequence[str]) -> list[Candidates]:
@@ -102,7 +103,9 @@ class Weigher:
             own if at is None else merged[name, names[at]] for name, own, at in zip(names, found, longer, strict=True)
         ]
 
-    def _weigh_window(self, found: Sequence[Candidates], text: str, expected: Floats | None) -> list[Weighed]:
+    def _weigh_window(
+        self, found: Sequence[Candidates], text: str, spans: Sequence[tuple[int, int]], expected: Floats | None
+    ) -> list[Weighed]:
         sizes = [len(own.profiles) for own in found]
         features = np.concatenate([own.features for own in found])
         beliefs = np.empty(0, np.float32)
@@ -111,7 +114,9 @@ class Weigher:
             entities = np.array([slots.setdefault(p.number, len(slots)) for own in found for p in own.profiles])
             profiles = list({p.number: p for own in found for p in own.profiles}.values())
             mentions = np.repeat(np.arange(len(found)), sizes)
-            _add_words(features, found, text)
+            words = set(content_words(text[max(0, spans[0][0] - _TEXT_MARGIN) : spans[-1][1] + _TEXT_MARGIN]))
+            _add_words(features, found, words)
+            add_roles(features, found, text, spans, words)
             if self.context and self.entity_vectors and expected is not None:
                 vectors = self.context.centred(self.entity_vectors.of(profiles))
                 _add_context(features, mentions, entities, vectors, expected)
@@ -154,8 +159,8 @@ class Weigher:
         return beliefs
 
 
-def _add_words(features: Floats, found: Sequence[Candidates], text: str) -> None:
-    present, known, values = set(content_words(text)), dict[int, list[tuple[float, float]]](), []
+def _add_words(features: Floats, found: Sequence[Candidates], present: set[str]) -> None:
+    known, values = dict[int, list[tuple[float, float]]](), []
     for own in found:
         if id(own) not in known:
             known[id(own)] = []

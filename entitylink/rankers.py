@@ -71,7 +71,7 @@ class LabelFreeRanker:
     """A mention that brings its own candidates has no KB behind it, so its priors decide."""
 
     # People have many namesakes whom no KB lists, so a link to a person needs more.
-    threshold, person_threshold = 0.12, 0.35
+    threshold, person_threshold = 0.12, 0.4
 
     def __init__(self, weigher: Weigher | None) -> None:
         self.weigher = weigher

@@ -200,3 +200,11 @@ def test_the_spacy_component(demo):
     docs = list(nlp.pipe(["From Rome to Xanadu.", "Nothing here."]))
     assert [[(e.label_, e.kb_id_) for e in doc.ents] for doc in docs] == [[("GPE", "Q220"), ("GPE", "NIL")], []]
     assert docs[0].ents[0]._.kbindex["label"] == "Rome"
+
+
+def test_a_place_stands_for_its_team_only_as_a_side(tmp_path):
+    items = [item(1, "Freedonia", sitelinks=60), item(2, "Freedonia national football team", sitelinks=30, P17=[1])]
+    linker = Linker.open(KnowledgeBase.build(write_dump(tmp_path / "dump.json", items), tmp_path / "kb"))
+    assert entities(linker, "[Freedonia] won the football match by two goals.") == ["Q2"]
+    assert entities(linker, "The football match in [Freedonia] had two goals.") == ["Q1"]
+    assert entities(linker, "[Freedonia] won a seat on the council.") == ["Q1"]
