@@ -11,10 +11,13 @@ from weakref import WeakValueDictionary
 import lmdb
 
 from kbindex.core.errors import StorageError
+from kbindex.core.publish import require_disk
 
 Result = TypeVar("Result")
 
 DATA_FILE = "data.mdb"
+_LOCK_FILE = "lock.mdb"
+_LEAST_FREE_BYTES = 1 << 16
 _FIRST_MAP_BYTES = 16 << 20
 _open: "WeakValueDictionary[tuple[Path, int], Environment]" = WeakValueDictionary()
 _opening = threading.Lock()
@@ -26,6 +29,8 @@ class Environment:
     def __init__(self, folder: Path, tables: dict[str, bool]) -> None:
         self._folder, self._lock = folder, threading.RLock()
         writable = os.access(folder, os.W_OK)
+        if writable and not (folder / _LOCK_FILE).exists():  # it is mapped while sparse, which crashes on a full disk
+            require_disk(folder, _LEAST_FREE_BYTES)
         try:
             self._env = lmdb.open(
                 str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(tables), readonly=not writable, lock=writable

@@ -38,6 +38,9 @@ def link_stored(linker: "Linker", output: PathLike, explain: bool) -> int:
                     bar.update(len(block.documents))
     except Timeout:
         raise StorageError(f"Another command is linking {store.path}. Wait for it to end.") from None
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
     return written
 
 

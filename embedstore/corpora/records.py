@@ -45,7 +45,9 @@ def _document(record: dict[str, Any], options: ReadOptions) -> Document | str:
 
 def _mentions(record: dict[str, Any]) -> list[Mention] | None:
     if given := record.get("mentions"):
-        spans = msgspec.convert(msgspec.json.decode(given) if isinstance(given, str) else given, list[_Span])
+        spans = msgspec.convert(
+            msgspec.json.decode(given) if isinstance(given, str) else given, list[_Span], strict=False
+        )
         return [Mention(s.start, s.end, s.entity if s.entity in (None, UNSET) else str(s.entity)) for s in spans]
     labels = record.get("labels")
     if isinstance(labels, list) and (

@@ -14,6 +14,7 @@ from kbindex import KnowledgeBase
 from kbindex.core.commandline import PATH, examples, kb_option, store_option
 from kbindex.core.errors import missing_extra
 from kbindex.core.output import print_table
+from kbindex.core.publish import sole_writer
 
 _TOLD_APART = (
     "Jordan scored forty points in the last game of the playoffs.",
@@ -25,6 +26,8 @@ _TOLD_APART = (
 @click.argument("folder", type=PATH, default="kbindex-demo")
 def demo(folder: Path) -> None:
     """Run the whole pipeline on a small bundled dump and corpus, and keep the results in FOLDER."""
+    # It replaces FOLDER/kb, which must not be the user's own.
+    click.get_current_context().with_resource(sole_writer(folder, "demo"))
     data, store = Path(str(files("entitylink") / "demo")), folder / "store"
 
     def step(title: str) -> None:

@@ -14,7 +14,7 @@ _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
 
 @contextmanager
 def sole_writer(folder: Path, kind: str) -> Iterator[None]:
-    """Lock a folder of the given kind ("kb" or "store"), making it if need be. Other folders are left alone."""
+    """Lock a folder of the given kind (such as "kb"), making it if need be. Other folders are left alone."""
     from filelock import FileLock, Timeout
 
     tag, lock_file = folder / f"kbindex-{kind}.tag", folder / "writer.lock"
@@ -51,6 +51,11 @@ def staged(target: Path) -> Iterator[Path]:
         yield draft
         flush_to_disk(draft)
         draft.replace(target)
+    except OSError as error:
+        # The user knows the target, not the draft.
+        if error.errno and str(error.filename or draft).startswith(str(draft)):
+            raise OSError(error.errno, os.strerror(error.errno), str(target)) from None
+        raise
     finally:
         discard(draft)
 
@@ -82,6 +87,6 @@ def require_disk(folder: Path, needed: float) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed:
         raise StorageError(
-            f"{folder} needs about {needed / 1e9:.2f} GB more, and its disk has {free / 1e9:.2f} GB free. "
+            f"{folder} needs about {max(1, needed / 1e6):,.0f} MB more, and its disk has {free // 10**6:,} MB free. "
             "Free some space or choose another disk, then run the same command again."
         )

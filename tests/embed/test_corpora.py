@@ -181,3 +181,8 @@ def test_sentences_and_broken_words():
         "More text.",
     ]
     assert [surface_form(text) for text in ("Coca-\nCola", "New\r\n York")] == ["Coca-Cola", "New York"]
+
+
+def test_offsets_as_pandas_writes_them(tmp_path):
+    path = write_lines(tmp_path / "a.jsonl", [{"text": "In Rome", "mentions": [{"start": 3.0, "end": "7"}]}])
+    assert [document.spans for document in Corpus(path)] == [[(3, 7)]]
