@@ -37,25 +37,22 @@ def model_folder(model: str, revision: str | None) -> Path:
         require_unchanged(Path(model), revision)
         return Path(model)
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    from huggingface_hub import snapshot_download
+    import huggingface_hub
 
-    for offline in (True, False):
-        try:
-            folder = Path(
-                snapshot_download(
-                    model, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"], local_files_only=offline
-                )
-            )
-            if not offline or _is_whole(folder):
-                return folder
-        except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
-            if not offline:
-                reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:150]
-                raise ModelError(
-                    f"The model {model!r} is no local path, is not cached, and cannot be downloaded ({reason}). Check "
-                    f"the name on huggingface.co. For offline use, run `hf download {model}` while online."
-                ) from None
-    raise AssertionError
+    try:
+        # Asking the cache alone spares importing the hub's client, which takes longer than linking a sentence.
+        cached = huggingface_hub.try_to_load_from_cache(model, "config.json", revision=revision)
+        if isinstance(cached, str) and _is_whole(Path(cached).parent):
+            return Path(cached).parent
+        return Path(
+            huggingface_hub.snapshot_download(model, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
+        )
+    except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:150]
+        raise ModelError(
+            f"The model {model!r} is no local path, is not cached, and cannot be downloaded ({reason}). Check "
+            f"the name on huggingface.co. For offline use, run `hf download {model}` while online."
+        ) from None
 
 
 def _is_whole(folder: Path) -> bool:
