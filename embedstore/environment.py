@@ -35,6 +35,8 @@ class Environment:
             self._env = lmdb.open(
                 str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(tables), readonly=not writable, lock=writable
             )
+            if writable:
+                self._env.reader_check()  # a killed reader's slot would keep old pages from being reused
             self.tables: dict[str, Any] = {
                 name: self._env.open_db(name.encode(), dupsort=many, create=writable) for name, many in tables.items()
             }
