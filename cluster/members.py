@@ -61,7 +61,8 @@ def gather(kb: KnowledgeBase, store: Store, settings: ClusterSettings, scratch: 
     cap = _cap(np.array(list(sizes.values())), settings.max_mentions)
     if cap < np.inf:
         notice(
-            f"Working from a seeded sample of {sizes.total():,} mentions, with about {cap:.3g} at most of each name."
+            f"Working from a seeded sample of about {settings.max_mentions:,} of the {sizes.total():,} unambiguous "
+            f"mentions, with about {cap:.3g} at most of each name."
         )
     rng, sources = np.random.default_rng(settings.seed), {source_name(source) for source in settings.sources}
     numbers: dict[str, int] = {}

@@ -5,13 +5,13 @@ and shows which names lie near. Those names' other mentions are then searched by
 own finds. Everything is scored in full.
 """
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from embedstore.hnsw import NearestIndex
 from kbindex.core.progress import progress
@@ -24,6 +24,8 @@ Floats: TypeAlias = NDArray[np.float32]
 
 SCALE = 32767
 _DIMENSIONS = 144
+_AXES_SAMPLE = 8000
+_SHARDS = 2
 _PER_NAME = 16
 _ASKED = 32
 _BUILD_EFFORT = 40
@@ -44,8 +46,9 @@ def unpack(vectors: Packed) -> Floats:
 
 def nearest_mentions(vectors: Packed, names: Rows, k: int, same_name: bool, seed: int = 0) -> tuple[Rows, Floats]:
     """Each row's `k` nearest rows and their cosines, best first. -1 fills in where there are not enough."""
-    search = _Search(vectors, names, k, same_name, np.random.default_rng(seed))
-    with ThreadPoolExecutor(core_count()) as search.pool:
+    # The pool uses the cores. BLAS's own threads would spin beside it, or wait for a core that is busy.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(core_count()) as pool:
+        search = _Search(vectors, names, k, same_name, np.random.default_rng(seed), pool)
         search.search_sample()
         search.repair()
         for _ in range(_REFINEMENTS):
@@ -55,16 +58,17 @@ def nearest_mentions(vectors: Packed, names: Rows, k: int, same_name: bool, seed
 
 
 class _Search:
-    pool: ThreadPoolExecutor
-
-    def __init__(self, vectors: Packed, names: Rows, k: int, same_name: bool, rng: np.random.Generator) -> None:
-        self.vectors, self.names, self.k, self.same_name = vectors, names, k, same_name
+    def __init__(
+        self, vectors: Packed, names: Rows, k: int, same_name: bool, rng: np.random.Generator, pool: ThreadPoolExecutor
+    ) -> None:
+        self.vectors, self.names, self.k, self.same_name, self.pool = vectors, names, k, same_name, pool
         self.found = np.full((len(names), k + _SPARE), -1, np.int64)
         self.scores = np.full((len(names), k + _SPARE), -2, np.float32)
-        self.reduced = _reduced(vectors, rng)
+        self.reduced = _reduced(vectors, rng, pool)
         shuffled = rng.permutation(len(names))
         self.by_name = shuffled[np.argsort(names[shuffled], kind="stable")]
         self.searched = np.full((len(names), _REFINEMENTS * (k + _SPARE) + 1), -1, np.int32)
+        self.indexes: dict[int, tuple[Rows, NearestIndex]] = {}
         self.sizes = np.bincount(names)
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         self.sample = rng.permutation(
@@ -72,11 +76,17 @@ class _Search:
         )
 
     def search_sample(self) -> None:
-        index = NearestIndex.build(self.reduced[self.sample], _BUILD_EFFORT)
+        # One index is repeatable only if one thread builds it, so each thread builds its own.
+        shards = np.array_split(self.sample, min(_SHARDS, len(self.sample)))
+        indexes = list(self.pool.map(lambda shard: NearestIndex.build(self.reduced[shard], _BUILD_EFFORT), shards))
         with progress("Finding neighbours", len(self.names), " mentions") as bar:
             for start in range(0, len(self.names), _CHUNK):
                 rows = self.by_name[start : start + _CHUNK]  # neighbours in this order share their cache lines
-                self.offer(rows, self.sample[index.search(self.reduced[rows], _ASKED + self.k, 0)[0]])
+                queries, asked = self.reduced[rows], (_ASKED + self.k) // len(shards)
+                finds = [
+                    shard[index.search(queries, asked, 0)[0]] for shard, index in zip(shards, indexes, strict=True)
+                ]
+                self.offer(rows, np.hstack(finds))
                 bar.update(len(rows))
 
     def search_names(self) -> None:
@@ -84,14 +94,22 @@ class _Search:
         wanted = _unsearched_names(self.found, self.names, self.sizes > _PER_NAME, self.same_name, self.searched)
         order = np.argsort(wanted, axis=None, kind="stable")
         bounds = np.searchsorted(wanted.ravel()[order], np.arange(len(self.sizes) + 1))
-        with progress("Searching near names", bounds[-1] - bounds[0], " mentions") as bar:
-            for name in np.flatnonzero(np.diff(bounds)):
+        asked_for: list[int] = np.flatnonzero(np.diff(bounds)).tolist()
+
+        def work(share: int) -> None:
+            """Threads share out the askers, so that no two write to one row."""
+            for name in asked_for:
                 askers = order[bounds[name] : bounds[name + 1]] // wanted.shape[1]
-                search = self._searcher(self.by_name[self.starts[name] : self.starts[name + 1]])
-                for start in range(0, len(askers), _CHUNK):
-                    rows = askers[start : start + _CHUNK]
-                    self.offer(rows, search(self.reduced[rows]))
+                askers = askers[askers % core_count() == share]
+                for start in range(0, len(askers), _CHUNK // 4):
+                    rows = askers[start : start + _CHUNK // 4]
+                    self._score(rows, self._nearest_of(name, self.reduced[rows]))
                 bar.update(len(askers))
+
+        missing = [name for name in asked_for if self.sizes[name] > _LARGEST_SCAN and name not in self.indexes]
+        self.indexes |= zip(missing, self.pool.map(self._index_of, missing), strict=True)
+        with progress("Searching near names", bounds[-1] - bounds[0], " mentions") as bar:
+            list(self.pool.map(work, range(core_count())))
 
     def repair(self) -> None:
         """Rows that are still short are compared with every row."""
@@ -121,30 +139,42 @@ class _Search:
     def _score(self, rows: Rows, candidates: Rows) -> None:
         _offer(rows, candidates, self.vectors, self.names, self.same_name, self.found, self.scores)
 
-    def _searcher(self, members: Rows) -> Callable[[Floats], Rows]:
-        targets, count = self.reduced[members], min(2 * self.k + 2, len(members))
-        if len(members) > _LARGEST_SCAN:
-            _, distinct = np.unique(targets[:, :8].copy().view("V32"), return_index=True)
-            distinct.sort()
-            index = NearestIndex.build(targets[distinct], _BUILD_EFFORT)
-            return lambda queries: members[distinct[index.search(queries, count, 4 * count)[0]]]
-        halves = np.einsum("ij,ij->i", targets, targets) / 2
-        return lambda queries: members[_largest(queries @ targets.T, halves, count)]
+    def _members(self, name: int) -> Rows:
+        return self.by_name[self.starts[name] : self.starts[name + 1]]
+
+    def _index_of(self, name: int) -> tuple[Rows, NearestIndex]:
+        members = self._members(name)
+        _, distinct = np.unique(self.reduced[members, :8].view("V32"), return_index=True)
+        members = members[np.sort(distinct)]
+        return members, NearestIndex.build(self.reduced[members], _BUILD_EFFORT)
+
+    def _nearest_of(self, name: int, queries: Floats) -> Rows:
+        count = min(2 * self.k + 2, self.sizes[name])
+        if name in self.indexes:
+            members, index = self.indexes[name]
+            return members[index.search(queries, count, 4 * count)[0]]
+        members = self._members(name)
+        targets = self.reduced[members]
+        nearest: Rows = _largest(queries @ targets.T, np.einsum("ij,ij->i", targets, targets) / 2, count)
+        return members[nearest]
 
 
 def principal_axes(sample: Floats) -> Floats:
     centred = sample - sample.mean(0)
-    axes: Floats = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, :_DIMENSIONS].astype(
-        np.float32
-    )
+    with threadpool_limits(1, "blas"):  # on a busy machine, threads make this thirty times slower
+        ascending = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1]
+    axes: Floats = ascending[:, ::-1][:, :_DIMENSIONS].astype(np.float32)
     return axes
 
 
-def _reduced(vectors: Packed, rng: np.random.Generator) -> Floats:
-    axes = principal_axes(unpack(vectors[np.sort(rng.permutation(len(vectors))[:20_000])]))
+def _reduced(vectors: Packed, rng: np.random.Generator, pool: ThreadPoolExecutor) -> Floats:
+    axes = principal_axes(unpack(vectors[np.sort(rng.permutation(len(vectors))[:_AXES_SAMPLE])]))
     reduced = np.zeros((len(vectors), max(8, axes.shape[1])), np.float32)
-    for start in range(0, len(vectors), _CHUNK):
+
+    def project(start: int) -> None:
         reduced[start : start + _CHUNK, : axes.shape[1]] = unpack(vectors[start : start + _CHUNK]) @ axes
+
+    list(pool.map(project, range(0, len(vectors), _CHUNK)))
     return reduced
 
 

@@ -122,9 +122,8 @@ def _layout(vectors: Floats) -> Floats:
 
     if len(vectors) < 5:
         return np.linspace((0.2, 0.2), (0.8, 0.8), len(vectors), dtype=np.float32)
-    points: Floats = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, random_state=0).fit_transform(
-        vectors
-    )
+    model = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), max_iter=500, angle=0.8, random_state=0)
+    points: Floats = model.fit_transform(vectors)
     return (points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-9)  # type: ignore[no-any-return]
 
 
