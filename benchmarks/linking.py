@@ -4,6 +4,7 @@ KB and STORE are trained already. DATA is the folder of research data, and each 
 """
 
 import tempfile
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -34,16 +35,20 @@ def main(kb, store, data, labelled):
         scores = evaluate_links(linker, documents, **options).scores
         rows.append((name, *(scores[key].value if key in scores else None for key in (*SHOWN, "end_to_end_f1"))))
 
-    for path in labelled:
-        score(path.name, linker, list(Corpus(path, labels=True)), end_to_end=path == labelled[0])
+    for path in labelled[1:]:
+        score(path.name, linker, list(Corpus(path, labels=True)))
     documents = list(Corpus(labelled[0], labels=True))
+    batches, encode = list(linker.encoded_batches(documents)), linker.encoded_batches
+    # The first set is scored many times, and encoding it once will do.
+    linker.encoded_batches = lambda given: batches if given is documents else encode(given)
+    score(labelled[0].name, linker, documents, end_to_end=True)
     references, stop_words = (
         read_references(data / "wikipedia-leads.jsonl.gz"),
         frozenset((data / "stop-words.txt").read_text().split()),
     )
     f1s = [
         description_f1(answer.description or "", references[gold.entity].definition, stop_words)
-        for document, linked in zip(documents, linker.link_corpus(documents), strict=True)
+        for document, linked in zip(documents, linker.annotate([*chain(*batches)]), strict=True)
         for gold, answer in zip(document.mentions, linked.mentions, strict=True)
         if gold.entity in references and references[gold.entity].definition
     ]
