@@ -28,13 +28,16 @@ class Overrides:
             key, rule, given = name_key(row["name"]), row["rule"].strip().lower(), plain_id(row["entity"])
             if rule not in ("always", "never", ""):
                 raise InputError(f"{path}, line {line}: the rule {rule!r} is unknown. Write always or never.")
-            found = kb.current_id(given)
-            if rule and given.lower() in ("", NULL):
-                overrides.always[key] = None
-            elif rule == "never":
+            if not rule:
+                continue
+            if not key:
+                raise InputError(f"{path}, line {line}: the rule has no name. Fill in the name, or remove the row.")
+            is_null = given.lower() in ("", NULL)
+            found = None if is_null else kb.current_id(given)
+            if rule == "never" and not is_null:
                 overrides.never.setdefault(key, set()).add(found or given)
-            elif rule and overrides.always.setdefault(key, found) != found:
+            elif overrides.always.setdefault(key, found) != found:
                 raise InputError(f"{path}, line {line}: {row['name']!r} already has another rule. Keep one of them.")
-            elif rule and not found:
+            elif not (found or is_null):
                 notice(f"{path}, line {line}: {given} is not in the KB, so {row['name']!r} stays unlinked.")
         return overrides

@@ -82,6 +82,14 @@ def test_overrides_outlive_updates(kb, tmp_path):
     assert entities(Linker.open(copy), "[Ada Lovelace]") == [None]
 
 
+@pytest.mark.parametrize(
+    ("rows", "problem"), [(",Q4,always", "line 2: the rule has no name"), ("Wales,Q4,always\nwales,,always", "line 3")]
+)
+def test_overrides_that_make_no_sense_are_refused(kb, tmp_path, rows, problem):
+    (tmp_path / "rules.csv").write_text(f"name,entity,rule\n{rows}\n")
+    assert problem in refused("link", "Wales", "--kb", kb.path, "--overrides", tmp_path / "rules.csv")
+
+
 def test_a_review_sheet_is_a_file_of_overrides(kb, tmp_path):
     corpus = write_lines(tmp_path / "c.jsonl", [marked("In [Newport]."), marked("[NEWPORT] again")])
     run("link", "--file", corpus, "--kb", kb.path, "--review", tmp_path / "review.csv")
