@@ -48,7 +48,7 @@ def model_folder(model: str, revision: str | None) -> Path:
             huggingface_hub.snapshot_download(model, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
         )
     except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:150]
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0].split(". ")[0][:200]
         raise ModelError(
             f"The model {model!r} is no local path, is not cached, and cannot be downloaded ({reason}). Check "
             f"the name on huggingface.co. For offline use, run `hf download {model}` while online."
