@@ -61,7 +61,11 @@ def main(kb, store, data, labelled):
         embedding = run(KBINDEX, "embed", labelled[0], "--store", scratch).seconds
     linking = run(KBINDEX, "link", "--file", labelled[0], "--kb", kb, "--store", store, "--json").seconds
     print_table(
-        [("description F1", 100 * fmean(f1s or [0])), ("link, seconds", linking), ("over embed's", linking / embedding)]
+        [
+            ("description F1", 100 * fmean(f1s) if f1s else None),
+            ("link, seconds", linking),
+            ("over embed's", linking / embedding),
+        ]
     )
 
 
