@@ -33,6 +33,7 @@ _LARGEST_SCAN = 4000  # a name with more mentions gets an index of its own
 _SPARE = 13  # more finds are kept than are wanted, since they lead to others
 _REFINEMENTS = 2
 _OFFERED = 200
+_REGIONS = 256
 _CHUNK = 8192
 
 
@@ -67,6 +68,7 @@ class _Search:
         self.reduced = _reduced(vectors, rng, pool)
         shuffled = rng.permutation(len(names))
         self.by_name = shuffled[np.argsort(names[shuffled], kind="stable")]
+        self.by_region = self._by_region(self.reduced[shuffled[:_REGIONS]])
         self.searched = np.full((len(names), _REFINEMENTS * (k + _SPARE) + 1), -1, np.int32)
         self.indexes: dict[int, tuple[Rows, NearestIndex]] = {}
         self.sizes = np.bincount(names)
@@ -81,7 +83,7 @@ class _Search:
         indexes = list(self.pool.map(lambda shard: NearestIndex.build(self.reduced[shard], _BUILD_EFFORT), shards))
         with progress("Finding neighbours", len(self.names), " mentions") as bar:
             for start in range(0, len(self.names), _CHUNK):
-                rows = self.by_name[start : start + _CHUNK]  # neighbours in this order share their cache lines
+                rows = self.by_region[start : start + _CHUNK]
                 queries, asked = self.reduced[rows], (_ASKED + self.k) // len(shards)
                 finds = [
                     shard[index.search(queries, asked, 0)[0]] for shard, index in zip(shards, indexes, strict=True)
@@ -124,7 +126,7 @@ class _Search:
         found = self.found.copy()  # so that the result does not depend on the threads' timing
 
         def work(start: int) -> None:
-            rows = self.by_name[start : start + _CHUNK]
+            rows = self.by_region[start : start + _CHUNK]
             self._score(
                 rows,
                 _second_hand(rows, found, finders, self.names, self.by_name, self.starts, self.same_name, _OFFERED),
@@ -138,6 +140,12 @@ class _Search:
 
     def _score(self, rows: Rows, candidates: Rows) -> None:
         _offer(rows, candidates, self.vectors, self.names, self.same_name, self.found, self.scores)
+
+    def _by_region(self, centres: Floats) -> Rows:
+        """The rows by their nearest centre. In this order, each finds its candidates in the processor's cache."""
+        chunks = (self.reduced[start : start + _CHUNK] for start in range(0, len(self.names), _CHUNK))
+        regions = np.concatenate(list(self.pool.map(lambda chunk: _nearest(chunk, centres, 1)[:, 0], chunks)))
+        return self.by_name[np.argsort(regions[self.by_name], kind="stable")]
 
     def _members(self, name: int) -> Rows:
         return self.by_name[self.starts[name] : self.starts[name + 1]]
@@ -154,9 +162,12 @@ class _Search:
             members, index = self.indexes[name]
             return members[index.search(queries, count, 4 * count)[0]]
         members = self._members(name)
-        targets = self.reduced[members]
-        nearest: Rows = _largest(queries @ targets.T, np.einsum("ij,ij->i", targets, targets) / 2, count)
-        return members[nearest]
+        return members[_nearest(queries, self.reduced[members], count)]
+
+
+def _nearest(queries: Floats, targets: Floats, count: int) -> Rows:
+    nearest: Rows = _largest(queries @ targets.T, np.einsum("ij,ij->i", targets, targets) / 2, count)
+    return nearest
 
 
 def principal_axes(sample: Floats) -> Floats:
