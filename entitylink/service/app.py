@@ -1,7 +1,8 @@
 """Putting the service together, and running it."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
@@ -25,8 +26,14 @@ _PAGE_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src da
 
 
 def create_app(engine: Engine, token: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        engine.close()  # after SIGTERM, uvicorn ends the process without returning
+
     # FastAPI's own documentation pages load scripts from the internet.
-    app, schemas = FastAPI(title="kbindex", version=version("kbindex"), docs_url=None, redoc_url=None), Schemas()
+    app = FastAPI(title="kbindex", version=version("kbindex"), docs_url=None, redoc_url=None, lifespan=lifespan)
+    schemas = Schemas()
     add_api(app, engine, schemas)
     add_reconciliation(app, engine, token)
     assets = files("entitylink.service") / "page"

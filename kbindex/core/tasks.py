@@ -69,7 +69,9 @@ def processes(workers: int) -> Iterator[Runner]:
     # loky spawns without importing the caller's main module, so scripts need no guard and notebooks work.
     from loky import ProcessPoolExecutor
 
-    executor = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),))
+    # By default it restarts a worker that has grown by 300 MB, as one does when it loads a model.
+    keep_workers = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+    executor = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=keep_workers)
     try:
         yield Runner(executor, 3 * workers)
     except BaseException:

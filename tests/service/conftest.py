@@ -19,7 +19,8 @@ def serving(*options):
             yield client
     finally:
         process.terminate()
-        process.wait()
+        complaints = process.communicate()[1]
+    assert "Warning" not in complaints
 
 
 @pytest.fixture(scope="session")

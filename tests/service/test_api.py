@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from referencing.jsonschema import DRAFT7
 
 from embedstore.corpora.nif import ITSRDF, NIF
 from helpers import item, refused, shared, start, write_lines
+from kbindex.core import tasks
 
 
 def test_lookups_links_and_descriptions(client):
@@ -90,6 +92,13 @@ def test_overload_is_refused_and_an_update_drops_nothing(serve, demo, tmp_path):
             if running.get("/lookup?name=Newcomer").json()["count"]:
                 break
         assert (update.wait(), running.get("/health").json()["generation"]) == (0, 2)
+
+
+def test_a_worker_that_loads_a_model_is_kept():
+    with tasks.processes(1) as runner:
+        worker = runner.executor.submit(os.getpid).result()
+        runner.executor.submit(exec, "import sys, time; sys.model = b'x' * 400_000_000; time.sleep(1.1)").result()
+        assert runner.executor.submit(os.getpid).result() == worker
 
 
 def valid(value, name):
