@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from entitylink.candidates import Candidates
 from entitylink.context import Floats
@@ -58,6 +57,8 @@ def relations_of(profiles: list[Profile]) -> tuple[Floats, Floats, Floats]:
 
 
 def _cosines(rows: Ints, columns: Ints, values: Floats, count: int) -> Floats:
+    from scipy.sparse import csr_array
+
     values = (values / np.sqrt(np.bincount(rows, values**2, count))[rows]).astype(np.float32)
     matrix = csr_array(
         (values, columns, np.searchsorted(rows, np.arange(count + 1))), shape=(count, columns.max(initial=0) + 1)

@@ -9,10 +9,11 @@ from kbindex.storage.database import connect
 from kbindex.storage.index import Index
 from kbindex.storage.layer import count_contents
 from kbindex.storage.manifest import FORMAT, Generation
-from kbindex.storage.migrate import rewrite
 
 
 def migrate(root: Path) -> Generation:
+    from kbindex.storage.migrate import rewrite
+
     with sole_writer(root, "kb"):
         generation = Generation.current(root)
         if generation.manifest.format < FORMAT:
@@ -29,6 +30,8 @@ def verify(root: Path, repair: bool) -> None:
     if counted != (generation.manifest.kinds, generation.manifest.names):
         raise StorageError(f"The tables in {generation.folder} do not match their manifest. Build the KB again.")
     if repair:
+        from kbindex.storage.migrate import rewrite  # importing Alembic takes longer than the check
+
         with sole_writer(root, "kb"):
             rewrite(Generation.current(root), upgrade=False)
         generation = Generation.current(root)
