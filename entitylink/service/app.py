@@ -1,8 +1,9 @@
 """Putting the service together, and running it."""
 
+import signal
 import socket
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import sys
+from collections.abc import Sequence
 from html import escape
 from importlib.metadata import version
 from importlib.resources import files
@@ -26,14 +27,8 @@ _PAGE_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src da
 
 
 def create_app(engine: Engine, token: str | None = None, origins: Sequence[str] = ()) -> FastAPI:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        yield
-        engine.close()  # after SIGTERM, uvicorn ends the process without returning
-
     # FastAPI's own documentation pages load scripts from the internet.
-    app = FastAPI(title="kbindex", version=version("kbindex"), docs_url=None, redoc_url=None, lifespan=lifespan)
-    schemas = Schemas()
+    app, schemas = FastAPI(title="kbindex", version=version("kbindex"), docs_url=None, redoc_url=None), Schemas()
     add_api(app, engine, schemas)
     add_reconciliation(app, engine, token)
     assets = files("entitylink.service") / "page"
@@ -117,6 +112,8 @@ def serve(
             create_app(engine, token or None, origins), log_level="warning", timeout_graceful_shutdown=3
         )
         notice(f"Serving at {address}/ . OpenRefine's address is {address}/reconcile")
+        # uvicorn raises the signal again once it has stopped, which would end the process before its worker.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.Server(config).run([listener])
     finally:
         engine.close()

@@ -72,12 +72,16 @@ def processes(workers: int) -> Iterator[Runner]:
     # By default it restarts a worker that has grown by 300 MB, as one does when it loads a model.
     keep_workers = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
     executor = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=keep_workers)
+    earlier = set(threading.enumerate())
     try:
         yield Runner(executor, 3 * workers)
-    except BaseException:
+        executor.shutdown()
+    finally:
         executor.shutdown(kill_workers=True)
-        raise
-    executor.shutdown()
+        # This thread frees the pool's semaphores. If the process ends first, they are reported as leaked.
+        for thread in set(threading.enumerate()) - earlier:
+            if thread.name == "QueueFeederThread":
+                thread.join(1)
 
 
 @contextmanager
