@@ -67,10 +67,7 @@ class Model:
         pages: dict[str, list[str]],
         randomise: list[str],
     ) -> "Model":
-        cases, lore = (
-            [case for group in groups for case in group],
-            Lore(LinkCounts.of(groups).rows(), randomise=randomise),
-        )
+        cases, lore = [case for group in groups for case in group], Lore(randomise=randomise)
         if name == "supervised":
             return cls(
                 name, spec, profiles, lore, {"centre": unit_rows(np.stack([case.vector for case in cases])).mean(0)}
@@ -98,18 +95,24 @@ class Model:
         for own, others in chain(
             folds(groups, by_name=False), folds(short, by_name=True) if 2 * len(short) > len(groups) else ()
         ):
-            self.counts = LinkCounts.of(others)
             self._remember(others)
             batches += [self._batch(bundle) for bundle in bundles(own, self.size)]
-        self.counts = LinkCounts(self.lore.links)
         self._remember(groups)
         return [batch for batch in batches if (batch["gold"] >= 0).any()]
+
+    def remember(self, groups: list[Group]) -> None:
+        """Replace what is known of names and contexts. The network learnt to use it out of fold, so it still fits."""
+        if isinstance(self.inputs, blend.BlendInputs):
+            self.inputs.prepare(groups)
+        self._remember(groups)
 
     def batches(self, groups: Sequence[Group]) -> list[tuple[list[Group], Batch]]:
         self.inputs.prepare(groups)
         return [(bundle, self._batch(bundle)) for bundle in bundles(groups, self.size)]
 
     def _remember(self, groups: list[Group]) -> None:
+        self.counts = LinkCounts.of(groups)
+        self.lore.links = self.counts.rows()
         if isinstance(self.inputs, blend.BlendInputs):
             self.memory = self.inputs.remember(groups)
             self.lore.entities = list(self.memory.entities)

@@ -114,12 +114,10 @@ def train_supervised(
         pipeline = Pipeline(manifest.encoder if name == "supervised" else None)
         groups, _ = _groups(kb, base, pipeline, training)
         if validation is not None:
-            held, total = _groups(kb, base, pipeline, validation)
+            fitted, (held, total) = groups, _groups(kb, base, pipeline, validation)
         else:  # the last tenth stands in
-            groups, held = (
-                groups[: len(groups) - len(groups) // 10],
-                groups[len(groups) - len(groups) // 10 :] or groups,
-            )
+            fitted = groups[: len(groups) - len(groups) // 10]
+            held = groups[len(fitted) :] or groups
             total = max(1, sum(case.gold >= 0 for group in held for case in group))
         if blocks is None:
             Blocks(folder).commit(manifest, [])
@@ -133,10 +131,12 @@ def train_supervised(
             from entitylink.supervised.models import Model
 
             torch.manual_seed(seed)
-            model = Model.new(name, spec, base.profiles, groups, pages, list(randomise))
-            batches, checks = model.training_batches(groups), [batch for _, batch in model.batches(held)]
+            model = Model.new(name, spec, base.profiles, fitted, pages, list(randomise))
+            batches, checks = model.training_batches(fitted), [batch for _, batch in model.batches(held)]
             run = digest(training, validation, spec, seed, pages, randomise, Pipeline.kb_reference(kb)).hex()
             right = fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
+            if len(fitted) < len(groups):
+                model.remember(groups)
             arrays = model.to_arrays() | weights_of(model.network)
         examples = sum(case.gold >= 0 for group in groups for case in group)
         trained = Trained(name, Provenance.now(kb, manifest), spec, examples, seed, round(100 * int(right) / total, 2))

@@ -140,6 +140,13 @@ def test_training_resumes_to_the_same_model(tmp_path, monkeypatch, capsys):
     assert "Resuming after epoch 1" in capsys.readouterr().err
 
 
+def test_the_labels_that_stop_training_are_not_lost(tmp_path):
+    corpus = Corpus(candidate_file(tmp_path / "train.csv", 100), labels=True)
+    Linker.train(None, tmp_path / "s", model="supervised", labelled=corpus, epochs=1, encoder=SMALL_ENCODER)
+    model = Linker.open(None, tmp_path / "s", model="supervised").ranker._model
+    assert model.counts.names["apple"] == 100
+
+
 def test_a_model_trained_with_a_kb_leaves_given_priors_alone(demo, tmp_path):
     labels = [
         marked(f"We met [Paris] at {place}.", Paris="Q47899") for place in ("the party", "a club", "the show")
