@@ -33,15 +33,18 @@ def store_contents(path):
 @click.option("--kills", default=20)
 def main(job, arguments, kills):
     option, contents = {"build": ("--kb", kb_contents), "embed": ("--store", store_contents)}[job]
-    rng, same = random.Random(0), 0
+    rng, same, killed = random.Random(0), 0, 0
     with tempfile.TemporaryDirectory() as clean:
         seconds, expected = run(KBINDEX, job, *arguments, option, clean).seconds, contents(clean)
-    for _ in range(kills):
+    while killed < kills:
         with tempfile.TemporaryDirectory() as scratch:
             command = KBINDEX, job, *arguments, option, Path(scratch, "out")
             with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
                 time.sleep(rng.uniform(0, seconds))
+                if process.poll() is not None:  # it finished first
+                    continue
                 process.kill()
+            killed += 1
             run(*command)
             same += contents(Path(scratch, "out")) == expected
     print(f"{same} of {kills} killed runs resumed to the clean result")
