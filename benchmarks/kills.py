@@ -4,26 +4,35 @@ import random
 import subprocess
 import tempfile
 import time
-from hashlib import sha256
 from pathlib import Path
 
 import click
+import numpy as np
 
 from benchmarks.measuring import KBINDEX, run
 from embedstore import Store
+from embedstore.store import unit_rows
 from kbindex import KnowledgeBase
 
 
-def kb_contents(path):
-    KnowledgeBase.verify(path)
-    kb = KnowledgeBase.open(path)
-    return [kb.sql(f"SELECT count(*), sum(hash(t)) FROM {table} AS t").to_pylist() for table in ("entities", "names")]
+def same_kb(*paths):
+    def contents(path):
+        KnowledgeBase.verify(path)
+        kb = KnowledgeBase.open(path)
+        return [kb.sql(f"SELECT count(*), sum(hash(t)) FROM {name} AS t").to_pylist() for name in ("entities", "names")]
+
+    return contents(paths[0]) == contents(paths[1])
 
 
-def store_contents(path):
-    Store.open(path).verify()
-    return sorted(
-        (e.document.text, e.spans, sha256(e.vectors.tobytes()).digest()) for e in Store.open(path).documents()
+def same_store(*paths):
+    """A sentence's vectors are rounded a little differently in another batch, so they need only be close."""
+    for path in paths:
+        Store.open(path).verify()
+    clean, resumed = (list(Store.open(path).documents()) for path in paths)
+    return len(clean) == len(resumed) and all(
+        (a.document.text, a.spans) == (b.document.text, b.spans)
+        and (np.linalg.norm(unit_rows(a.vectors) - unit_rows(b.vectors), axis=1) < 0.05).all()
+        for a, b in zip(clean, resumed, strict=True)
     )
 
 
@@ -32,21 +41,20 @@ def store_contents(path):
 @click.argument("arguments", nargs=-1)
 @click.option("--kills", default=20)
 def main(job, arguments, kills):
-    option, contents = {"build": ("--kb", kb_contents), "embed": ("--store", store_contents)}[job]
+    option, is_same = {"build": ("--kb", same_kb), "embed": ("--store", same_store)}[job]
     rng, same, killed = random.Random(0), 0, 0
     with tempfile.TemporaryDirectory() as clean:
-        seconds, expected = run(KBINDEX, job, *arguments, option, clean).seconds, contents(clean)
-    while killed < kills:
-        with tempfile.TemporaryDirectory() as scratch:
-            command = KBINDEX, job, *arguments, option, Path(scratch, "out")
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-                time.sleep(rng.uniform(0, seconds))
-                if process.poll() is not None:  # it finished first
-                    continue
-                process.kill()
-            killed += 1
-            run(*command)
-            same += contents(Path(scratch, "out")) == expected
+        seconds = run(KBINDEX, job, *arguments, option, clean).seconds
+        while killed < kills:
+            with tempfile.TemporaryDirectory() as scratch:
+                command = KBINDEX, job, *arguments, option, Path(scratch, "out")
+                with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+                    time.sleep(rng.uniform(0, seconds))
+                    if process.poll() is not None:  # it finished first
+                        continue
+                    process.kill()
+                run(*command)
+                same, killed = same + is_same(clean, Path(scratch, "out")), killed + 1
     print(f"{same} of {kills} killed runs resumed to the clean result")
 
 
