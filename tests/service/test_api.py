@@ -81,8 +81,11 @@ def test_overload_is_refused_and_an_update_drops_nothing(serve, demo, tmp_path):
         httpx.Client(base_url=running.base_url, timeout=120, trust_env=False, limits=httpx.Limits()) as many,
     ):
         body = {"text": "Rome", "mentions": [{"start": 0, "end": 4}]}
-        with ThreadPoolExecutor(160) as pool:  # they queue while the worker starts
-            assert set(pool.map(lambda _: many.post("/link", json=body).status_code, range(160))) == {200, 429}
+        # Five of these fill the queue, and each takes far longer to link than to send.
+        heavy = {"text": "Rome " * 190_000, "mentions": [{"start": 5 * n, "end": 5 * n + 4} for n in range(5000)]}
+        content = json.dumps(heavy)
+        with ThreadPoolExecutor(30) as pool:
+            assert set(pool.map(lambda _: many.post("/link", content=content).status_code, range(30))) == {200, 429}
         update = start("update", write_lines(tmp_path / "new.jsonl", [item(7, "Newcomer")]), "--kb", kb)
         for _ in range(5000):
             assert [running.post("/link", json=body).status_code, running.get("/suggest?name=Rom").status_code] == [
