@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from cluster.phrases import content_words
 from embedstore.models.encoders import EncoderSpec, load_encoder
@@ -85,7 +86,8 @@ class Model:
         return cls(name, spec, profiles, from_json_array(arrays["lore"], Lore), arrays)
 
     def to_arrays(self) -> Arrays:
-        return self.arrays | {"lore": as_json_array(self.lore)} | (self.memory.to_arrays() if self.memory else {})
+        lore = replace(self.lore, links=self.counts.rows(), entities=list(self.memory.entities) if self.memory else [])
+        return self.arrays | {"lore": as_json_array(lore)} | (self.memory.to_arrays() if self.memory else {})
 
     def training_batches(self, groups: list[Group]) -> list[Batch]:
         self.inputs.prepare(groups)
@@ -112,10 +114,8 @@ class Model:
 
     def _remember(self, groups: list[Group]) -> None:
         self.counts = LinkCounts.of(groups)
-        self.lore.links = self.counts.rows()
         if isinstance(self.inputs, blend.BlendInputs):
             self.memory = self.inputs.remember(groups)
-            self.lore.entities = list(self.memory.entities)
 
     def _batch(self, bundle: list[Group]) -> Batch:
         if isinstance(self.inputs, slides.SlidesInputs):
