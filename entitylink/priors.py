@@ -96,8 +96,8 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
                 SELECT DISTINCT id, unnest([id, wikipedia, replace(wikipedia, ' ', '_')]) AS target
                 FROM entities WHERE kind = 'entity'
             )
-            SELECT md5_number_lower(name) AS prior_names, share::FLOAT AS prior_shares,
-                   md5_number_lower({quoted(index.ID_PREFIX)} || id) & {index.HASH_MASK}::UBIGINT AS prior_codes
+            SELECT {index.key_hash_sql("name")} AS prior_names, share::FLOAT AS prior_shares,
+                   {index.code_sql("id", index.ID_PREFIX)} AS prior_codes
             FROM (SELECT *, count / sum(count) OVER (PARTITION BY name) AS share FROM counted) JOIN known USING (target)
             QUALIFY row_number() OVER (PARTITION BY name ORDER BY share DESC, id) <= {_PER_NAME} ORDER BY ALL
         """).fetchnumpy()

@@ -57,14 +57,10 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
     tables = attach(connection, generation, layer)
     languages = quoted_list([ANY_LANGUAGE, *generation.manifest.options.languages])
     roles = " ".join(f"WHEN '{kind}' THEN {role}" for kind, role in index.ROLE_OF_KIND.items())
-
-    def code(key: str) -> str:
-        return f"md5_number_lower({key}) & {index.HASH_MASK}::UBIGINT"
-
     touched = ""
     if layer != MAIN:
         touched = f"""
-            UNION ALL BY NAME SELECT DISTINCT {code(quoted(index.TOUCHED_PREFIX) + " || key")} AS code
+            UNION ALL BY NAME SELECT DISTINCT {index.code_sql("key", index.TOUCHED_PREFIX)} AS code
             FROM (
                 SELECT key FROM {attach(connection, generation, MAIN)}.names WHERE entity IN (FROM {tables}.shadowed)
                 UNION ALL SELECT key FROM {tables}.names
@@ -77,11 +73,12 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
                    least(coalesce(len(claim_items), 0) + coalesce(len(links), 0), 65535)::USMALLINT AS degree
             FROM {tables}.entities
         ), keyed AS (
-            SELECT {code("key")} AS code, entity, (md5_number_lower(name) & 4294967295)::UINTEGER AS spelling,
+            SELECT {index.code_sql("key")} AS code, entity,
+                   ({index.key_hash_sql("name")} & 4294967295)::UINTEGER AS spelling,
                    (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
                    (list_position({languages}, lang) - 1)::USMALLINT AS lang
             FROM {tables}.names
-            UNION ALL SELECT {code(quoted(index.PLAIN_PREFIX) + " || plain")}, entity,
+            UNION ALL SELECT {index.code_sql("plain", index.PLAIN_PREFIX)}, entity,
                 0::UINTEGER, 0::UTINYINT, 0::USMALLINT
             FROM {tables}.names WHERE plain IS NOT NULL
         )
@@ -90,7 +87,7 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
         FROM (
             SELECT * EXCLUDE (role) REPLACE (code | role AS code) FROM keyed JOIN ranked USING (entity)
             UNION ALL BY NAME
-            SELECT {code(quoted(index.ID_PREFIX) + " || id")} AS code, number AS entity FROM {tables}.entities
+            SELECT {index.code_sql("id", index.ID_PREFIX)} AS code, number AS entity FROM {tables}.entities
             {touched}
         ) ORDER BY code, priority DESC, popularity DESC, degree DESC, entity, source
     """
