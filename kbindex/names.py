@@ -1,14 +1,32 @@
 """The forms under which names are compared."""
 
 import re
+from collections.abc import Callable
 from unicodedata import combining, normalize
 
 _APOSTROPHES = "`´ʹʻʼʽ‘’‛′＇"
 _HYPHENS = "‐‑‒–—―−﹘﹣－"
 _INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff"
-_VARIANTS = str.maketrans(dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") | dict.fromkeys(_INVISIBLE))
 # Letters whose mark Unicode does not split off.
-_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"})
+_STROKED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+_REPLACEMENTS = dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") | dict.fromkeys(_INVISIBLE, "")
+
+
+class _Translation(dict[int, str]):
+    """A table for `str.translate` that fills itself. With a plain one, each unlisted letter costs an exception."""
+
+    def __init__(self, translate: Callable[[str], str]) -> None:
+        self.translate = translate
+
+    def __missing__(self, code: int) -> str:
+        translated = self.translate(chr(code))
+        if code <= 0xFFFF:  # keeps the table to a few megabytes, whatever it is asked
+            self[code] = translated
+        return translated
+
+
+_VARIANTS = _Translation(lambda letter: _REPLACEMENTS.get(letter, letter))
+_UNMARKED = _Translation(lambda letter: "" if combining(letter) else _STROKED.get(letter, letter))
 
 
 def name_key(name: str) -> str:
@@ -22,7 +40,7 @@ def name_key(name: str) -> str:
 def without_accents(key: str) -> str:
     if key.isascii():
         return key
-    return normalize("NFC", "".join(c for c in normalize("NFD", key) if not combining(c))).translate(_STROKED)
+    return normalize("NFC", normalize("NFD", key).translate(_UNMARKED))
 
 
 def loose_words(name: str) -> list[str]:
