@@ -91,24 +91,26 @@ class LineParser:
 
 def parse_piece(task: Task) -> Parsed:
     parser = LineParser(task.number, task.options)
-    result, piece, tail = parser.result, task.piece, bytearray()
+    result, piece = parser.result, task.piece
     result.cut_off = piece.cut_off
+    unfinished: list[memoryview] = []
     try:
         for part in piece.content():
-            start = part.find(b"\n") + 1
-            if start:
+            view = memoryview(part)
+            if start := part.find(b"\n") + 1:
+                line = b"".join([*unfinished, view[:start]])
+                unfinished.clear()
                 if result.head:
-                    parser.add(bytes(tail) + part[:start])
+                    parser.add(line)
                 else:
-                    result.head = bytes(tail) + part[:start]
-                tail.clear()
+                    result.head = line
                 start = parser.add(part, start)
-            tail += part[start:]
-            if len(tail) > LONGEST_RECORD:
+            unfinished.append(view[start:])
+            if sum(map(len, unfinished)) > LONGEST_RECORD:
                 break  # the reader refuses a line this long
     except EOFError:
         result.cut_off = True
     except DAMAGE as error:
         result.damage = str(error) or "invalid compressed data"
-    result.tail = bytes(tail)
+    result.tail = b"".join(unfinished)
     return parser.finish()

@@ -24,6 +24,7 @@ GZIP_MAGIC = b"\x1f\x8b\x08"
 DAMAGE: tuple[type[Exception], ...] = (inflate_error(), zstd.ZstdError, lzma.LZMAError, RuntimeError, ValueError)
 _MAGICS: dict[bytes, Codec] = {GZIP_MAGIC: "gzip", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz"}
 _TRIAL_BYTES = 80_000  # more than a stored deflate block, which would accept any bytes
+_SEARCH_BYTES = 1 << 18
 _FEED_BYTES = 1 << 16
 _OUTPUT_BYTES = 1 << 19  # stays in the processor's cache until it is parsed
 
@@ -132,18 +133,16 @@ class _Reader:
         """Where a gzip member starts, or the file ends, between two sizes of the window."""
         # Members without a timestamp share their first eight bytes, and a longer pattern is found faster.
         self.fill(8)
-        at, header = least, self.peek(8 if not any(self.buffer[4:8]) else 4)
-        while at < most:
-            more = self.fill(at + PIECE_BYTES // 2)
-            found = self.buffer.find(header, at)
-            if found < 0:
-                if not more:
-                    return len(self.buffer)
-                at = len(self.buffer) - len(header)
-            elif self._inflates_at(found):
-                return found
-            else:
-                at = found + 1
+        header = self.peek(8 if not any(self.buffer[4:8]) else 4)
+        for start in range(least, most, _SEARCH_BYTES):
+            found = start + _SEARCH_BYTES
+            more = self.fill(found + len(header))
+            # Any member will do, and searching backwards is twice as fast.
+            while (found := self.buffer.rfind(header, start, found + len(header) - 1)) >= 0:
+                if self._inflates_at(found):
+                    return found
+            if not more:
+                return len(self.buffer)
         return None
 
     def _inflates_at(self, at: int) -> bool:
