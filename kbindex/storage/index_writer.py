@@ -14,7 +14,7 @@ from kbindex.storage import index
 from kbindex.storage.database import Connection, attach, quoted, quoted_list, showing_progress
 from kbindex.storage.manifest import MAIN, Generation
 
-_BATCH_ROWS = 1 << 18
+_BATCH_ROWS = 1 << 16
 _POSTINGS_PER_BUCKET = 4
 _POSTING = np.dtype(
     [("code", "<u8"), ("entity", "<u4"), ("running", "<u4"), ("spelling", "<u4"), ("source", "<u2"), ("lang", "<u2")]
@@ -45,6 +45,7 @@ def write_index(connection: Connection, generation: Generation, layer: str) -> N
 
 
 def batches_of(connection: Connection, sql: str) -> Iterator[Any]:
+    connection.execute("SET streaming_buffer_size = '16MB'")  # lets DuckDB work ahead while a batch is used
     return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
 
 
