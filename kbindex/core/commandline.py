@@ -1,6 +1,8 @@
 """The click group's machinery and the options that commands share."""
 
+import atexit
 import errno
+import gc
 import importlib
 import io
 import sys
@@ -34,6 +36,7 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+        atexit.register(gc.freeze)  # spares the interpreter a last search of every imported module for garbage
         try:
             return super().invoke(ctx)
         except KbindexError as error:
