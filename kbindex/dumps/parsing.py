@@ -94,19 +94,21 @@ def parse_piece(task: Task) -> Parsed:
     result, piece = parser.result, task.piece
     result.cut_off = piece.cut_off
     unfinished: list[memoryview] = []
+    unfinished_bytes = 0
     try:
         for part in piece.content():
             view = memoryview(part)
             if start := part.find(b"\n") + 1:
                 line = b"".join([*unfinished, view[:start]])
-                unfinished.clear()
+                unfinished, unfinished_bytes = [], 0
                 if result.head:
                     parser.add(line)
                 else:
                     result.head = line
                 start = parser.add(part, start)
             unfinished.append(view[start:])
-            if sum(map(len, unfinished)) > LONGEST_RECORD:
+            unfinished_bytes += len(part) - start
+            if unfinished_bytes > LONGEST_RECORD:
                 break  # the reader refuses a line this long
     except EOFError:
         result.cut_off = True

@@ -28,6 +28,7 @@ from kbindex.core.zstd import zstd
 
 PACKERS = {
     "members": lambda content: in_members(content, 700_001),
+    "small-members": lambda content: in_members(content, 997),
     "one-gzip": lambda content: gzip.compress(content, 1),
     "bzip2": lambda content: bz2.compress(content, 1),
     "bzip2-streams": lambda content: bz2.compress(content[:999_999], 2) + bz2.compress(content[999_999:]),
