@@ -90,8 +90,6 @@ class Engine:
             self._executor().submit(_work, self.sources, []).result()
 
     def close(self) -> None:
-        if self._runner:
-            self._runner.executor.shutdown(kill_workers=True)  # type: ignore[call-arg]
         self._stack.close()
         self._runner = None
 
@@ -142,5 +140,5 @@ class Engine:
                     answer.set_result(result)
 
     def _executor(self) -> Any:
-        self._runner = self._runner or self._stack.enter_context(tasks.processes(1))
+        self._runner = self._runner or self._stack.enter_context(tasks.processes(1, wait=False))
         return self._runner.executor

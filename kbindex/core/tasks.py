@@ -65,7 +65,8 @@ def threads(workers: int) -> Iterator[Runner]:
 
 
 @contextmanager
-def processes(workers: int) -> Iterator[Runner]:
+def processes(workers: int, wait: bool = True) -> Iterator[Runner]:
+    """Unless told to `wait`, leaving the block kills the workers in the middle of their tasks."""
     # loky spawns without importing the caller's main module, so scripts need no guard and notebooks work.
     from loky import ProcessPoolExecutor
 
@@ -75,7 +76,8 @@ def processes(workers: int) -> Iterator[Runner]:
     earlier = set(threading.enumerate())
     try:
         yield Runner(executor, 3 * workers)
-        executor.shutdown()
+        if wait:
+            executor.shutdown()
     finally:
         executor.shutdown(kill_workers=True)
         # This thread frees the pool's semaphores. If the process ends first, they are reported as leaked.

@@ -1,9 +1,11 @@
+import asyncio
 import json
 import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pandas
@@ -15,6 +17,8 @@ from referencing import Registry
 from referencing.jsonschema import DRAFT7
 
 from embedstore.corpora.nif import ITSRDF, NIF
+from embedstore.documents import Document, Mention
+from entitylink.service.engine import WAITING_TEXTS, Engine, Sources
 from helpers import item, refused, shared, start, write_lines
 from kbindex.core import tasks
 
@@ -95,6 +99,18 @@ def test_overload_is_refused_and_an_update_drops_nothing(serve, demo, tmp_path):
             if running.get("/lookup?name=Newcomer").json()["count"]:
                 break
         assert (update.wait(), running.get("/health").json()["generation"]) == (0, 2)
+
+
+def test_the_queue_holds_a_bounded_number_of_short_texts(demo):
+    async def flood(engine):
+        document = Document(text="Rome", mentions=[Mention(0, 4)])
+        asked = (engine.annotate("link", document) for _ in range(WAITING_TEXTS + 5))
+        return await asyncio.gather(*asked, return_exceptions=True)
+
+    with closing(Engine(Sources(demo / "kb"))) as engine:
+        answers = asyncio.run(flood(engine))
+    assert all(answer.mentions[0].entity for answer in answers[:WAITING_TEXTS])
+    assert [answer.status for answer in answers[WAITING_TEXTS:]] == [429] * 5
 
 
 def test_a_worker_that_loads_a_model_is_kept():
