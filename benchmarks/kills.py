@@ -4,6 +4,7 @@ import random
 import subprocess
 import tempfile
 import time
+from operator import eq
 from pathlib import Path
 
 import click
@@ -15,20 +16,20 @@ from embedstore.store import unit_rows
 from kbindex import KnowledgeBase
 
 
-def same_kb(*paths):
-    def contents(path):
-        KnowledgeBase.verify(path)
-        kb = KnowledgeBase.open(path)
-        return [kb.sql(f"SELECT count(*), sum(hash(t)) FROM {name} AS t").to_pylist() for name in ("entities", "names")]
-
-    return contents(paths[0]) == contents(paths[1])
+def read_kb(path):
+    KnowledgeBase.verify(path)
+    kb = KnowledgeBase.open(path)
+    return [kb.sql(f"SELECT count(*), sum(hash(t)) FROM {name} AS t").to_pylist() for name in ("entities", "names")]
 
 
-def same_store(*paths):
+def read_store(path):
+    store = Store.open(path)
+    store.verify()
+    return list(store.documents())
+
+
+def same_documents(clean, resumed):
     """A sentence's vectors are rounded a little differently in another batch, so they need only be close."""
-    for path in paths:
-        Store.open(path).verify()
-    clean, resumed = (list(Store.open(path).documents()) for path in paths)
     return len(clean) == len(resumed) and all(
         (a.document.text, a.spans) == (b.document.text, b.spans)
         and (np.linalg.norm(unit_rows(a.vectors) - unit_rows(b.vectors), axis=1) < 0.05).all()
@@ -41,10 +42,11 @@ def same_store(*paths):
 @click.argument("arguments", nargs=-1)
 @click.option("--kills", default=20)
 def main(job, arguments, kills):
-    option, is_same = {"build": ("--kb", same_kb), "embed": ("--store", same_store)}[job]
+    option, read, is_same = {"build": ("--kb", read_kb, eq), "embed": ("--store", read_store, same_documents)}[job]
     rng, same, killed = random.Random(0), 0, 0
     with tempfile.TemporaryDirectory() as clean:
         seconds = run(KBINDEX, job, *arguments, option, clean).seconds
+        expected = read(clean)
         while killed < kills:
             with tempfile.TemporaryDirectory() as scratch:
                 command = KBINDEX, job, *arguments, option, Path(scratch, "out")
@@ -54,7 +56,7 @@ def main(job, arguments, kills):
                         continue
                     process.kill()
                 run(*command)
-                same, killed = same + is_same(clean, Path(scratch, "out")), killed + 1
+                same, killed = same + is_same(expected, read(Path(scratch, "out"))), killed + 1
     print(f"{same} of {kills} killed runs resumed to the clean result")
 
 
