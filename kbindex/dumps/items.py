@@ -1,6 +1,5 @@
 """From one Wikidata entity's JSON to a Record. Typed decoding skips, unparsed, all that a KB does not keep."""
 
-import re
 from collections import Counter
 from functools import cache
 from typing import Any, Literal
@@ -39,7 +38,7 @@ BORN, DIED, INSTANCE_OF, SUBCLASS_OF = "P569", "P570", "P31", "P279"
 
 
 _CLASSES_START = b'"P31":[{"mainsnak":'
-_ARTICLE_CLASS = re.compile(rb'[^{}]*\{[^{}]*\{[^{}]*\{[^{}]*"numeric-id":13442814[,}]')
+_ARTICLE_VALUE_ENDS = (b'"id":"Q13442814"', b'"numeric-id":13442814')
 
 
 def is_plainly_an_article(text: bytes, start: int, end: int) -> bool:
@@ -50,10 +49,11 @@ def is_plainly_an_article(text: bytes, start: int, end: int) -> bool:
     if text.rfind(b'"sitelinks":{}', max(start, end - 160), end) < 0:
         return False
     at = text.find(_CLASSES_START, start, end)
+    value_end = text.find(b"}", at, end) if at > 0 else -1  # the first object to close is the first class
     return (
-        at > 0
-        and _ARTICLE_CLASS.match(text, at + len(_CLASSES_START), end) is not None
-        and text.startswith(b'"rank":"normal"', text.find(b'"rank":', at, end))
+        value_end > 0
+        and text.endswith(_ARTICLE_VALUE_ENDS, at, value_end)
+        and text.startswith(b'"rank":"normal"', text.find(b'"rank":', value_end, end))
         and text.startswith(b'{"type":"item"', start)
     )
 
@@ -183,8 +183,9 @@ class ItemParser:
             _add_links(claims, record)
             if SUBCLASS_OF in claims:
                 record.parents = _texts(claims[SUBCLASS_OF])
-            if not self.special.isdisjoint(claims):
-                self._add_literals(claims, record, names)
+            if special := self.special.intersection(claims):
+                for name in sorted(special):
+                    self._add_literals(name, claims[name], record, names)
         record.names = keyed_names(names)
         if not classes:
             record.kind = KIND_OF_DESCRIPTION.get(record.description or "", "entity")
@@ -198,7 +199,8 @@ class ItemParser:
         labels = _values(entity.labels) if entity.labels else absent
         descriptions = _values(entity.descriptions) if entity.descriptions else absent
         aliases = _values(entity.aliases) if entity.aliases else absent
-        for lang, label, description, others in zip(self.languages, labels, descriptions, aliases, strict=True):
+        for at, lang in enumerate(self.languages):
+            label, description, others = labels[at], descriptions[at], aliases[at]
             if not (label or description or others):
                 continue
             if label:
@@ -226,22 +228,22 @@ class ItemParser:
                     names.setdefault((record.label, lang), "wikipedia_title")
 
     def _add_literals(
-        self, claims: dict[str, list[Statement]], record: Record, names: dict[tuple[str, str], str]
+        self, name: str, statements: list[Statement], record: Record, names: dict[tuple[str, str], str]
     ) -> None:
-        for name in sorted(self.special.intersection(claims)):
-            if name in self.kept:
-                record.facts += [Fact(name, text) for text in _texts(claims[name])]
-            if name == BORN:
-                record.born = _year(claims[name])
-            elif name == DIED:
-                record.died = _year(claims[name])
-            elif source := NAME_PROPERTIES.get(name):
-                for value in _current(claims[name]):
-                    text, lang = (value, ANY_LANGUAGE) if isinstance(value, str) else (value.text, value.language)
-                    if lang in self.languages:
-                        names.setdefault((text, lang), source)
-                        if source == "twitter":
-                            names.setdefault(("@" + text, lang), source)
+        if name in self.kept:
+            for text in _texts(statements):
+                record.facts.append(Fact(name, text))
+        if name == BORN:
+            record.born = _year(statements)
+        elif name == DIED:
+            record.died = _year(statements)
+        elif source := NAME_PROPERTIES.get(name):
+            for value in _current(statements):
+                text, lang = (value, ANY_LANGUAGE) if isinstance(value, str) else (value.text, value.language)
+                if lang in self.languages:
+                    names.setdefault((text, lang), source)
+                    if source == "twitter":
+                        names.setdefault(("@" + text, lang), source)
 
 
 item_parser = cache(ItemParser)
@@ -272,12 +274,21 @@ def _number(identifier: str) -> int:
 _property_number = cache(_number)
 
 
+# These lists mostly have one element, and before Python 3.12 a comprehension costs a function call.
 def _current(statements: list[Statement]) -> list[Value | str]:
-    return [s.mainsnak.datavalue.value for s in statements if s.mainsnak.datavalue and s.rank != "deprecated"]
+    values = []
+    for statement in statements:
+        datavalue = statement.mainsnak.datavalue
+        if datavalue is not None and statement.rank != "deprecated":
+            values.append(datavalue.value)
+    return values
 
 
 def _texts(statements: list[Statement]) -> list[str]:
-    return [value if isinstance(value, str) else value.id or _as_text(value) for value in _current(statements)]
+    texts = []
+    for value in _current(statements):
+        texts.append(value if isinstance(value, str) else value.id or _as_text(value))
+    return texts
 
 
 def _as_text(value: Value) -> str:

@@ -4,6 +4,7 @@ import json
 import lzma
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import product
 
 import pytest
 from qwikidata.entity import WikidataItem
@@ -25,6 +26,8 @@ from helpers import (
 )
 from kbindex import InputError, KnowledgeBase
 from kbindex.core.zstd import zstd
+from kbindex.dumps.items import Findings, is_plainly_an_article, item_parser
+from kbindex.options import BuildOptions
 
 PACKERS = {
     "members": lambda content: in_members(content, 700_001),
@@ -171,6 +174,21 @@ def test_useless_sources_leave_no_kb(tmp_path, content, message):
         (tmp_path / "dump.json").write_bytes(content)
     assert message in refused("build", tmp_path / "dump.json", "--kb", tmp_path / "kb")
     assert not (tmp_path / "kb").exists()
+
+
+def test_only_articles_are_skipped_unparsed():
+    article = 13442814
+    values = [article, 5, article * 10, {"entity-type": "item", "numeric-id": article}, {"id": f"Q{article}"}]
+    classes = [statement("P31", value, rank) for value in values for rank in ("normal", "deprecated")]
+    qualifiers = {"P642": [classes[0]["mainsnak"]]}
+    classes += [{"mainsnak": {"snaktype": "novalue"}, "qualifiers": qualifiers, "rank": "normal"}]
+    labels, skipped = ["plain", json.dumps({"P31": classes[:1]}, separators=(",", ":"))], 0
+    for label, first, second in product(labels, classes, classes):
+        line = dump_bytes([item(1, label, P31=[first, second], P921=[article])]).splitlines()[1]
+        if is_plainly_an_article(line, 0, len(line)):
+            skipped += 1
+            assert item_parser(BuildOptions()).parse(line, Findings()) == []
+    assert skipped == len(labels) * 3 * len(classes)
 
 
 def test_articles_and_class_filters(tmp_path):
