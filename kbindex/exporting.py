@@ -2,34 +2,17 @@
 
 import os
 from copy import deepcopy
-from itertools import accumulate
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import msgspec
-import pyarrow as pa
 
 from kbindex.building import write_layer
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
 from kbindex.core.publish import new_output, sole_writer, staged
-from kbindex.results import Candidate, Lookup
 from kbindex.storage.database import connect, create_views, members_sql, quoted, showing_progress, subclasses_sql
 from kbindex.storage.layer import count_contents, fetch_records
 from kbindex.storage.manifest import Generation, next_generation
-
-_NUMBERS = {"count": pa.int64(), "markers": pa.int64(), "popularity": pa.float64()}
-
-
-def lookups_table(lookups: list[Lookup]) -> pa.Table:
-    def columns(rows: list[Any], fields: tuple[str, ...]) -> dict[str, pa.Array]:
-        return {name: pa.array(list(map(attrgetter(name), rows)), _NUMBERS.get(name, pa.string())) for name in fields}
-
-    flat = columns([candidate for lookup in lookups for candidate in lookup.candidates], Candidate.__struct_fields__)
-    offsets = pa.array(accumulate((len(lookup.candidates) for lookup in lookups), initial=0), pa.int32())
-    candidates = pa.ListArray.from_arrays(offsets, pa.StructArray.from_arrays(list(flat.values()), list(flat)))
-    return pa.table(columns(lookups, Lookup.__struct_fields__[:-1]) | {"candidates": candidates})
 
 
 def export_parquet(generation: Generation, folder: PathLike) -> None:

@@ -1,7 +1,7 @@
 """KnowledgeBase: the package's public face."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -133,15 +133,18 @@ class KnowledgeBase:
 
     def lookup_many(self, names: Iterable[str], **options: Any) -> list[Lookup]:
         """`lookup` for each of a list or an Arrow array of names, in order."""
+        return list(self._lookups(names, options))
+
+    def lookup_arrow(self, names: Iterable[str], **options: Any) -> "pyarrow.Table":
+        from kbindex.arrow_results import lookups_table
+
+        return lookups_table(self._lookups(names, options))
+
+    def _lookups(self, names: Iterable[str], options: dict[str, Any]) -> Iterator[Lookup]:
         listed = (
             names.to_pylist() if hasattr(names, "to_pylist") else distinct(names) if isinstance(names, str) else names
         )
-        return [self.lookup(name or "", **options) for name in listed]
-
-    def lookup_arrow(self, names: Iterable[str], **options: Any) -> "pyarrow.Table":
-        from kbindex.exporting import lookups_table
-
-        return lookups_table(self.lookup_many(names, **options))
+        return (self.lookup(name or "", **options) for name in listed)
 
     def by_id(self, identifier: str) -> Candidate | None:
         """The entity that an id stands for, following merges."""

@@ -3,6 +3,7 @@ import io
 import subprocess
 import sys
 
+import msgspec
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -160,6 +161,9 @@ def test_batches_keep_their_order(kb):
     table = kb.lookup_arrow(pa.array(names))
     assert table["count"].to_pylist() == [2, 0, 1, 2]
     assert table["candidates"][2][0]["id"].as_py() == "Q1"
+    many = [*names, '2020-01-01 "é"\n', ""] * 500
+    assert kb.lookup_arrow(many).to_pylist() == msgspec.to_builtins(kb.lookup_many(many))
+    assert kb.lookup_arrow([]).schema == table.schema
 
 
 def test_csv_out_is_the_csv_in_and_safe(kb, tmp_path):
