@@ -97,6 +97,7 @@ class _Reader:
 
     def __init__(self, blocks: Iterator[bytes], offset: int) -> None:
         self.blocks, self.offset, self.buffer = blocks, offset, bytearray()
+        self._last_size = 0
 
     def fill(self, size: int) -> bool:
         while len(self.buffer) < size:
@@ -134,12 +135,15 @@ class _Reader:
         # Members without a timestamp share their first eight bytes, and a longer pattern is found faster.
         self.fill(8)
         header = self.peek(8 if not any(self.buffer[4:8]) else 4)
-        for start in range(least, most, _SEARCH_BYTES):
+        # Members are much of a size, so the search begins a little short of the last one's.
+        starts = range(least, most, _SEARCH_BYTES)
+        for start in sorted(starts, key=lambda start: start < 0.8 * self._last_size):
             found = start + _SEARCH_BYTES
             more = self.fill(found + len(header))
             # Any member will do, and searching backwards is twice as fast.
             while (found := self.buffer.rfind(header, start, found + len(header) - 1)) >= 0:
                 if self._inflates_at(found):
+                    self._last_size = found
                     return found
             if not more:
                 return len(self.buffer)
