@@ -72,7 +72,7 @@ def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | Non
 
 
 def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
-    from kbindex.storage.database import connect, create_views, quoted
+    from kbindex.storage.database import code_sql, connect, create_views, key_hash_sql, quoted
 
     spool = scratch / "links.jsonl.zst"
     with zstd.open(spool, "wb") as file, progress("Counting links", None, " links") as bar:
@@ -96,8 +96,8 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
                 SELECT DISTINCT id, unnest([id, wikipedia, replace(wikipedia, ' ', '_')]) AS target
                 FROM entities WHERE kind = 'entity'
             )
-            SELECT {index.key_hash_sql("name")} AS prior_names, share::FLOAT AS prior_shares,
-                   {index.code_sql("id", index.ID_PREFIX)} AS prior_codes
+            SELECT {key_hash_sql("name")} AS prior_names, share::FLOAT AS prior_shares,
+                   {code_sql("id", index.ID_PREFIX)} AS prior_codes
             FROM (SELECT *, count / sum(count) OVER (PARTITION BY name) AS share FROM counted) JOIN known USING (target)
             QUALIFY row_number() OVER (PARTITION BY name ORDER BY share DESC, id) <= {_PER_NAME} ORDER BY ALL
         """).fetchnumpy()

@@ -13,6 +13,7 @@ import duckdb
 from kbindex.core.errors import StorageError
 from kbindex.core.progress import progress
 from kbindex.records import PRESENT_KINDS
+from kbindex.storage.index import HASH_MASK
 from kbindex.storage.manifest import CHANGES, MAIN, Generation
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
@@ -30,6 +31,17 @@ def quoted(text: object) -> str:
 
 def quoted_list(texts: Iterable[object]) -> str:
     return f"[{', '.join(map(quoted, texts))}]::VARCHAR[]"
+
+
+def key_hash_sql(key: str) -> str:
+    """The index's `key_hash` of an expression. DuckDB's md5_number_lower gives the same, four times slower."""
+    return f"(md5_number({key}) >> 64)::UBIGINT"
+
+
+def code_sql(key: str, prefix: str = "") -> str:
+    """The masked hash under which the postings hold a key."""
+    prefixed = f"{quoted(prefix)} || {key}" if prefix else key
+    return f"({key_hash_sql(prefixed)} & {HASH_MASK}::UBIGINT)"
 
 
 def new_connection(spill: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None) -> Connection:
@@ -50,6 +62,7 @@ def connect(folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = No
         new_connection(Path(spill), memory, workers) as connection,
     ):
         connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
+        connection.execute("SET streaming_buffer_size = '16MB'")  # lets DuckDB work ahead while a batch is used
         yield connection
 
 

@@ -28,17 +28,6 @@ def key_hash(key: str) -> int:
     return int.from_bytes(md5(key.encode("utf-8", "surrogatepass"), usedforsecurity=False).digest()[8:], "little")
 
 
-def key_hash_sql(key: str) -> str:
-    """`key_hash` of an expression. DuckDB's md5_number_lower gives the same, four times slower."""
-    return f"(md5_number({key}) >> 64)::UBIGINT"
-
-
-def code_sql(key: str, prefix: str = "") -> str:
-    """The masked hash under which the postings hold a key."""
-    prefixed = f"'{prefix}' || {key}" if prefix else key
-    return f"({key_hash_sql(prefixed)} & {HASH_MASK}::UBIGINT)"
-
-
 class Index:
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA
 from kbindex.storage import index
-from kbindex.storage.database import Connection, attach, quoted, quoted_list, showing_progress
+from kbindex.storage.database import Connection, attach, code_sql, key_hash_sql, quoted, quoted_list, showing_progress
 from kbindex.storage.manifest import MAIN, Generation
 
 _BATCH_ROWS = 1 << 16
@@ -45,7 +45,6 @@ def write_index(connection: Connection, generation: Generation, layer: str) -> N
 
 
 def batches_of(connection: Connection, sql: str) -> Iterator[Any]:
-    connection.execute("SET streaming_buffer_size = '16MB'")  # lets DuckDB work ahead while a batch is used
     return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
 
 
@@ -61,7 +60,7 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
     touched = ""
     if layer != MAIN:
         touched = f"""
-            UNION ALL BY NAME SELECT DISTINCT {index.code_sql("key", index.TOUCHED_PREFIX)} AS code
+            UNION ALL BY NAME SELECT DISTINCT {code_sql("key", index.TOUCHED_PREFIX)} AS code
             FROM (
                 SELECT key FROM {attach(connection, generation, MAIN)}.names WHERE entity IN (FROM {tables}.shadowed)
                 UNION ALL SELECT key FROM {tables}.names
@@ -74,12 +73,12 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
                    least(coalesce(len(claim_items), 0) + coalesce(len(links), 0), 65535)::USMALLINT AS degree
             FROM {tables}.entities
         ), keyed AS (
-            SELECT {index.code_sql("key")} AS code, entity,
-                   ({index.key_hash_sql("name")} & 4294967295)::UINTEGER AS spelling,
+            SELECT {code_sql("key")} AS code, entity,
+                   ({key_hash_sql("name")} & 4294967295)::UINTEGER AS spelling,
                    (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
                    (list_position({languages}, lang) - 1)::USMALLINT AS lang
             FROM {tables}.names
-            UNION ALL SELECT {index.code_sql("plain", index.PLAIN_PREFIX)}, entity,
+            UNION ALL SELECT {code_sql("plain", index.PLAIN_PREFIX)}, entity,
                 0::UINTEGER, 0::UTINYINT, 0::USMALLINT
             FROM {tables}.names WHERE plain IS NOT NULL
         )
@@ -88,7 +87,7 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
         FROM (
             SELECT * EXCLUDE (role) REPLACE (code | role AS code) FROM keyed JOIN ranked USING (entity)
             UNION ALL BY NAME
-            SELECT {index.code_sql("id", index.ID_PREFIX)} AS code, number AS entity FROM {tables}.entities
+            SELECT {code_sql("id", index.ID_PREFIX)} AS code, number AS entity FROM {tables}.entities
             {touched}
         ) ORDER BY code, priority DESC, popularity DESC, degree DESC, entity, source
     """

@@ -5,7 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from kbindex.storage import index
-from kbindex.storage.database import Connection, attach, connect, create_views, quoted_list, showing_progress
+from kbindex.storage.database import (
+    Connection,
+    attach,
+    code_sql,
+    connect,
+    create_views,
+    key_hash_sql,
+    quoted_list,
+    showing_progress,
+)
 from kbindex.storage.index_writer import batches_of, column
 from kbindex.storage.manifest import MAIN, Generation
 
@@ -69,7 +78,7 @@ def _write_links(connection: Connection, folder: Path, first: int, end: int) -> 
     """A link is the index's hash of its target's id, so it holds in every layer."""
     sizes = np.zeros(end - first + 1, "<u8")
     query = f"""
-        SELECT DISTINCT entity, {index.code_sql("target", index.ID_PREFIX)} AS code, inlinks
+        SELECT DISTINCT entity, {code_sql("target", index.ID_PREFIX)} AS code, inlinks
         FROM links JOIN inlinks ON inlinks.id = target WHERE entity >= {first} AND entity < {end} ORDER BY entity, code
     """
     with (folder / "links").open("wb") as file, (folder / "link_inlinks").open("wb") as inlinks:
@@ -121,7 +130,7 @@ def _write_forms(connection: Connection, folder: Path, tables: str) -> None:
             SELECT replace(lower(strip_accents(word)), ' ', ''), number, {ADJECTIVE}, 1, true
             FROM adjectives JOIN {tables}.entities ON target = coalesce(same_as, id)
         )
-        SELECT {index.key_hash_sql("form")} AS code, entity, match::UTINYINT AS match,
+        SELECT {key_hash_sql("form")} AS code, entity, match::UTINYINT AS match,
                least(size, 255)::UTINYINT AS words, is_label::UTINYINT AS is_label
         FROM forms JOIN prominence USING (entity) WHERE bears AND form != ''
         ORDER BY code, match NOT IN ({WHOLE}, {ADJECTIVE}), priority DESC, fame DESC,
