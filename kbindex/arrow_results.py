@@ -10,15 +10,15 @@ from pyarrow import json
 from kbindex.results import Candidate, Lookup
 
 _AT_ONCE = 1024
-_TYPES = {"count": pa.int64(), "markers": pa.int64(), "popularity": pa.float64()}
+_NUMBERS = {"count": pa.int64(), "markers": pa.int64(), "popularity": pa.float64()}
 
 
-def _fields(names: tuple[str, ...]) -> list[tuple[str, pa.DataType]]:
-    return [(name, _TYPES.get(name, pa.string())) for name in names]
+def _fields(names: tuple[str, ...], **nested: pa.DataType) -> list[tuple[str, pa.DataType]]:
+    return [(name, (_NUMBERS | nested).get(name, pa.string())) for name in names]
 
 
-_TYPES["candidates"] = pa.list_(pa.struct(_fields(Candidate.__struct_fields__)))
-_SCHEMA = pa.schema(_fields(Lookup.__struct_fields__))
+_CANDIDATE = pa.struct(_fields(Candidate.__struct_fields__))
+_SCHEMA = pa.schema(_fields(Lookup.__struct_fields__, candidates=pa.list_(_CANDIDATE)))
 
 
 def lookups_table(lookups: Iterator[Lookup]) -> pa.Table:
