@@ -47,9 +47,7 @@ def main(kb, store):
     for count in (100_000, 1_000_000):
         with tempfile.TemporaryDirectory() as scratch:
             perturbed_store(Store.open(store), Path(scratch, "store"), count)
-            measured = run(
-                KBINDEX, "cluster", "--kb", kb, "--store", Path(scratch, "store"), "--anchors", "plain", watch=True
-            )
+            measured = run(KBINDEX, "cluster", "--kb", kb, "--store", Path(scratch, "store"), watch=True)
             rows.append((count, measured.seconds, measured.memory / 1e9))
     print_table(rows, ["mentions", "seconds", "peak GB"])
 

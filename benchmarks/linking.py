@@ -47,7 +47,7 @@ def main(kb, store, data, labelled):
         frozenset((data / "stop-words.txt").read_text().split()),
     )
     f1s = [
-        description_f1(answer.description or "", references[gold.entity].definition, stop_words)
+        description_f1(answer.description or answer.guess or "", references[gold.entity].definition, stop_words)
         for document, linked in zip(documents, linker.annotate([*chain(*batches)]), strict=True)
         for gold, answer in zip(document.mentions, linked.mentions, strict=True)
         if gold.entity in references and references[gold.entity].definition

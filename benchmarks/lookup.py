@@ -34,7 +34,7 @@ def sqlite_copy(kb, path):
         """,
     }
     for target, query in queries.items():
-        with kb.queries.cursor() as cursor:
+        with kb.snapshot.queries.cursor() as cursor:
             cursor.execute(f"SET memory_limit = '8GB'; {query}")
             while rows := cursor.fetchmany(100_000):
                 database.executemany(f"INSERT INTO {target}", rows)

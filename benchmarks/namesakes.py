@@ -18,12 +18,12 @@ def without_people(kb, documents, folder, strangers):
     """A copy of the KB without the gold people. With `strangers`, a random other person takes each one's names."""
     profiles = Profiles(kb)
     golds = sorted({m.entity for d in documents for m in d.mentions if m.entity and kb.by_id(m.entity)})
-    people = [gold for gold in golds if profiles.get(kb.matcher.number_of(gold)).is_person]
+    people = [gold for gold in golds if profiles.get(kb.snapshot.matcher.number_of(gold)).is_person]
     changes = [{"id": person, "missing": ""} for person in people]
     if strangers:
         pool = kb.sql("SELECT id FROM entities WHERE list_contains(classes, 'Q5') ORDER BY id")["id"].to_pylist()
         chosen = random.Random(0).sample(sorted(set(pool) - set(golds)), len(people))
-        entities = kb.queries.entities(people + chosen)
+        entities = kb.snapshot.entities(people + chosen)
         for person, stranger in zip(people, chosen, strict=True):
             named = entities[person].to_wikidata_item()._entity_dict
             changes.append(

@@ -8,10 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from cluster.phrases import content_words
-from kbindex import KnowledgeBase
-from kbindex.matching import CLASSES, DESCRIPTION, LABEL
 from kbindex.names import loose_words
-from kbindex.storage.relations_writer import ADJECTIVE, FIRST_WORDS, LAST_WORDS, WHOLE
+from kbindex.relations.forms import Match
+from kbindex.snapshot import Snapshot
 
 _RIVAL_FORMS = 40
 _RIVAL_MARGIN = 0.09
@@ -28,7 +27,7 @@ class _Reading(Struct):
 class Anchors:
     """A name is an anchor if it is unambiguous. Vetting also drops those that give a reason for doubt."""
 
-    def __init__(self, kb: KnowledgeBase, rule: Literal["vetted", "plain", "exact"], surfaces: Iterable[str]) -> None:
+    def __init__(self, kb: Snapshot, rule: Literal["vetted", "plain", "exact"], surfaces: Iterable[str]) -> None:
         self._kb, self._rule = kb, rule
         self.readings = {surface: reading for surface in surfaces if (reading := self._read(surface))}
         self._profiles: dict[int, dict[str, float]] = {}
@@ -63,26 +62,26 @@ class Anchors:
         return {surface: reading.entity for surface, reading in readings.items()}
 
     def _read(self, surface: str) -> _Reading | None:
-        found, matcher = self._kb.lookup(surface, exact=self._rule == "exact", limit=1), self._kb.matcher
-        entity = (
-            matcher.number_of(found.candidates[0].id) if found.status == "unambiguous" and found.candidates else None
-        )
+        found = self._kb.lookup(surface, exact=self._rule == "exact")
+        is_sure = found.status == "unambiguous" and found.candidates
+        entity = self._kb.number_of(found.candidates[0].id) if is_sure else None
         if entity is None or self._rule != "vetted":
             return None if entity is None else _Reading(entity, [], [])
         words = loose_words(surface)
-        forms = self._kb.relations.forms(words, _RIVAL_FORMS)
-        adjective_of = {form.entity for form in forms if form.match == ADJECTIVE}
-        common_noun = (
-            found.candidates[0].source == "wikidata" and matcher.card(entity)[LABEL].islower() and not surface.islower()
-        )
+        forms = self._kb.forms(words, _RIVAL_FORMS)
+        adjective_of = {form.entity for form in forms if form.match == Match.ADJECTIVE}
+        card = self._kb.card(entity)
+        common_noun = not card.is_own and card.label.islower() and not surface.islower()
         if common_noun or (adjective_of and entity not in adjective_of):
             return None
-        rivals = {form.entity for form in forms if form.match in (WHOLE, FIRST_WORDS, LAST_WORDS)} - {entity}
+        rivals = {form.entity for form in forms if form.match in (Match.WHOLE, Match.FIRST_WORDS, Match.LAST_WORDS)} - {
+            entity
+        }
         return _Reading(entity, words, sorted(rivals))
 
     def _terms(self, entity: int) -> list[str]:
-        card = self._kb.matcher.card(entity)
-        return content_words(card[DESCRIPTION]) + [f"class {name}" for name in card[CLASSES].split("|") if name]
+        card = self._kb.card(entity)
+        return content_words(card.description) + [f"class {name}" for name in card.classes]
 
     def _unit(self, counts: Counter[str]) -> dict[str, float]:
         """Weights that give a tf-idf cosine when multiplied by another text's plain counts."""

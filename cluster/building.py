@@ -1,27 +1,26 @@
 """Making a clustering, and letting later mentions join one."""
 
-import tempfile
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from cluster import phrases
 from cluster.clustering import Clustering, Summary, Texts, clusterings
 from cluster.graph import chinese_whispers, merged_edges
+from cluster.kinds import shared_kinds
 from cluster.members import NAME, SERIAL, Members, gather
 from cluster.neighbours import Floats, Rows, nearest_mentions
-from cluster.phrases import DESCRIBERS
 from cluster.prototypes import Prototypes
 from cluster.settings import ClusterSettings
 from embedstore import Store
-from embedstore.store import unit_rows
+from embedstore.store import source_names, unit_rows
 from embedstore.storefolder import Provenance
 from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays, as_json_array, save_artefact
-from kbindex.core.errors import InputError
+from kbindex.core.artefacts import Arrays, as_json_array
+from kbindex.core.errors import DamageError, InputError
 from kbindex.core.progress import notice
-from kbindex.core.publish import discard, require_disk, sole_writer
-from kbindex.matching import ID
+from kbindex.core.publish import require_disk, scratch_folder, sole_writer
 from kbindex.names import name_key
 
 _MOST_VOTERS = 50_000  # the most mentioned names
@@ -32,23 +31,38 @@ def build(kb: KnowledgeBase, store: Store, name: str, settings: ClusterSettings,
     shelf = clusterings(store)
     shelf.require_writable(name)
     with sole_writer(store.path, "store"):
-        for abandoned in store.path.glob(".anchors-*"):
-            discard(abandoned)
         manifest = store.manifest
         require_disk(store.path, 2 * manifest.encoder.dimensions * min(manifest.mentions, settings.max_mentions))
-        earlier = Clustering.open(None, store, name) if shelf.path(name).exists() and not rebuild else None
+        _require_sources(store, settings)
+        earlier = _earlier(store, name) if shelf.path(name).exists() and not rebuild else None
         provenance = Provenance.now(kb, manifest)
-        with tempfile.TemporaryDirectory(dir=store.path, prefix=".anchors-", ignore_cleanup_errors=True) as scratch:
-            made = earlier and _join(earlier, kb, settings, provenance, Path(scratch))
-            summary, arrays = made or _make(kb, store, settings, provenance, Path(scratch))
-        with shelf.writing(name) as draft:
-            save_artefact(draft, summary, arrays)
+        with scratch_folder(store.path) as scratch:
+            made = earlier and _join(earlier, kb, settings, provenance, scratch)
+            summary, arrays = made or _make(kb, store, settings, provenance, scratch)
+        shelf.save(name, summary, arrays)
+
+
+def _earlier(store: Store, name: str) -> Clustering | None:
+    try:
+        return Clustering.open(None, store, name)
+    except DamageError:
+        notice(f"The clustering {name!r} is damaged, so the clusters are made anew.")
+        return None
+
+
+def _require_sources(store: Store, settings: ClusterSettings) -> None:
+    if settings.sources:
+        held = {
+            stored.source for block in store.blocks.each(vectors=False, documents=True) for stored in block.documents
+        }
+        if lacking := next((source for source in settings.sources if held.isdisjoint(source_names(source))), None):
+            raise InputError(f"{store.path} has no source {lacking!r}. Its sources are {', '.join(sorted(held)[:10])}.")
 
 
 def _make(
     kb: KnowledgeBase, store: Store, settings: ClusterSettings, provenance: Provenance, scratch: Path
 ) -> tuple[Summary, Arrays]:
-    members = gather(kb, store, settings, scratch)
+    members = gather(kb.snapshot, store, settings, scratch)
     if not members.names:
         raise InputError(
             f"None of the {store.manifest.mentions:,} mentions in {store.path} is unambiguous in {kb.path}"
@@ -73,16 +87,23 @@ def _make(
         edges, weights = merged_edges(nodes, found, scores, settings.min_similarity)
     clusters = _numbered_by_size(_labels(members, nodes, edges, weights, settings))
     texts = _texts(kb, members)
-    described: list[list[str]] = [[] for _ in range(int(clusters.max()) + 1)]
     node_names = np.arange(size) if by_name else names
-    for cluster, name in zip(clusters.tolist(), node_names.tolist(), strict=True):
-        described[cluster].append(texts.descriptions[name])
-    texts.cluster_descriptions = DESCRIBERS[settings.describer](described)
+    texts.cluster_descriptions = _descriptions(texts, clusters, node_names, settings.describer)
     arrays: Arrays = {"places": members.places, "member_clusters": clusters[nodes], "node_clusters": clusters}
     arrays |= {"node_names": node_names, "edges": edges, "weights": weights, "texts": as_json_array(texts)}
     arrays |= _prototypes(members, clusters[nodes], centre, settings).to_arrays()
-    counts = len(names), len(members.names), size, len(edges), len(described)
+    counts = len(names), len(members.names), size, len(edges), len(texts.cluster_descriptions)
     return Summary(settings, provenance, *counts, members.sampled_from, 0, store.manifest.documents_made), arrays
+
+
+def _descriptions(texts: Texts, clusters: Rows, node_names: Rows, describer: str) -> list[list[str]]:
+    names: list[list[int]] = [[] for _ in range(int(clusters.max()) + 1)]
+    for cluster, name in zip(clusters.tolist(), node_names.tolist(), strict=True):
+        names[cluster].append(name)
+    if describer != "vote":
+        return phrases.DESCRIBERS[describer]([[texts.descriptions[name] for name in own] for own in names])
+    by_entity = ({texts.entities[name]: (texts.descriptions[name], 1.0) for name in own} for own in names)
+    return [shared_kinds(list(own.values()), phrases.PER_CLUSTER) for own in by_entity]
 
 
 def _labels(members: Members, nodes: Rows, edges: Rows, weights: Floats, settings: ClusterSettings) -> Rows:
@@ -102,8 +123,8 @@ def _numbered_by_size(labels: Rows) -> Rows:
 
 
 def _texts(kb: KnowledgeBase, members: Members) -> Texts:
-    ids = [kb.matcher.card(entity)[ID] for entity in members.entities]
-    return Texts(members.names, ids, list(map(kb.matcher.description, members.entities)), [])
+    ids = [kb.snapshot.card(entity).id for entity in members.entities]
+    return Texts(members.names, ids, list(map(kb.snapshot.description, members.entities)), [])
 
 
 def _prototypes(members: Members, clusters: Rows, centre: Floats, settings: ClusterSettings) -> Prototypes:
@@ -131,7 +152,7 @@ def _join(
     if old.settings != settings or not same_kb:
         notice("The settings or the KB have changed, so the clusters are made anew.")
         return None
-    new = gather(kb, store, settings, scratch, old.next_serial)
+    new = gather(kb.snapshot, store, settings, scratch, old.next_serial)
     serials = [np.unique(block.mentions.serials) for block in store.blocks.each(vectors=False, documents=False)]
     staying = np.isin(earlier.arrays["places"][:, SERIAL], np.concatenate([[], *serials]))
     if not staying.any():

@@ -13,7 +13,7 @@ from cluster.settings import ClusterSettings
 from embedstore import Store
 from embedstore.storefolder import Provenance, Shelf
 from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays, from_json_array, load_artefact
+from kbindex.core.artefacts import Arrays, from_json_array
 from kbindex.core.errors import StorageError
 from kbindex.core.files import PathLike
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from cluster.statistics import GraphStatistics
 
 DEFAULT_NAME = "default"
+_STANDING_NAMES = 10
 
 
 class Summary(Struct):
@@ -55,8 +56,8 @@ class ClusterName(Struct):
     mentions: int
 
 
-def clusterings(store: Store) -> Shelf:
-    return Shelf(store.path, "clusterings", ".safetensors")
+def clusterings(store: Store) -> Shelf[Summary]:
+    return Shelf(store.path, "clusterings", Summary)
 
 
 class Clustering:
@@ -73,7 +74,7 @@ class Clustering:
             raise StorageError(
                 f"{store.path} has no clustering named {name!r}.{others} Make one with `kbindex cluster`."
             )
-        summary, arrays = load_artefact(shelf.path(name), Summary)
+        summary, arrays = shelf.load(name)
         if kb:
             summary.provenance.require_related(
                 kb, f"The clustering {name!r} in {store.path}", "run `kbindex cluster` again"
@@ -101,6 +102,17 @@ class Clustering:
     @cached_property
     def prototypes(self) -> Prototypes:
         return Prototypes.from_arrays(self.arrays)
+
+    @cached_property
+    def some_names(self) -> list[list[int]]:
+        """The numbers of each cluster's first names, which stand for it."""
+        names: list[list[int]] = [[] for _ in range(self.summary.clusters)]
+        for cluster, name in zip(
+            self.arrays["node_clusters"].tolist(), self.arrays["node_names"].tolist(), strict=True
+        ):
+            if len(names[cluster]) < _STANDING_NAMES:
+                names[cluster].append(name)
+        return names
 
     @property
     def member_names(self) -> NDArray[np.int64]:

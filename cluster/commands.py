@@ -9,9 +9,9 @@ import msgspec
 
 from cluster.settings import ClusterSettings
 from embedstore.commands import corpus_options, finder_option, take_corpus, text_or_file
-from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, Function, examples, json_option, kb_option, optional_kb, store_option
+from kbindex.core.commandline import PATH, Function, examples, json_option, kb_option, store_option
 from kbindex.core.output import print_json, print_record, print_table, printable
+from kbindex.kb import KnowledgeBase, optional_kb
 
 clustering_option = click.option(
     "--clustering", default="default", metavar="NAME", help="Which of the store's clusterings."
@@ -98,7 +98,7 @@ def cluster(kb: Path, store: Path, name: str, statistics: bool, as_json: bool, *
 @corpus_options
 @json_option
 def describe(text: str | None, file: Path | None, kb: Path | None, store: Path, as_json: bool, **options: Any) -> None:
-    """Describe the mentions in a text, from the clusters alone."""
+    """Guess what kind of thing each mention in a text is, from the clusters alone."""
     from cluster.describing import Describer
 
     corpus = take_corpus([file] if file else [], options)
@@ -110,8 +110,10 @@ def describe(text: str | None, file: Path | None, kb: Path | None, store: Path, 
     for document in documents:
         if file:
             print(printable(f"{document.id or document.text[:70]}:"))
-        rows = [(mention.text, mention.descriptions[:3]) for mention in document.mentions]
-        print_table(rows or [("No mentions found.",)], indent="  " * bool(file))
+        rows = [
+            (mention.text, "; ".join([mention.caption(), *mention.descriptions[1:3]])) for mention in document.mentions
+        ]
+        print_table(rows or [("No mentions found.", "")], indent="  " * bool(file))
 
 
 @click.command(epilog=examples("report clusters.html --kb wikidata --store news"))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from msgspec import UNSET, Struct
 from numpy.typing import NDArray
 
 from cluster.clustering import DEFAULT_NAME, Clustering
-from cluster.phrases import most_typical
+from cluster.kinds import shared_kinds
 from embedstore import Store
 from embedstore.annotated import Annotated, FoundMention
 from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
@@ -20,8 +21,18 @@ from kbindex.core.files import PathLike
 from kbindex.options import distinct
 
 NEAREST_CLUSTERS = 3
-_VOTERS = 30
+_DESCRIPTIONS = 9
+_VOTERS = 100
 _TEMPERATURE = 0.12
+
+
+class _Hit(NamedTuple):
+    """A prototype near a mention. `name` is -1 for a whole cluster's centroid."""
+
+    similarity: float
+    cluster: int
+    name: int
+    clustering: int
 
 
 class NearCluster(Struct):
@@ -35,14 +46,14 @@ class DescribedMention(FoundMention):
     clusters: list[NearCluster]
 
     def caption(self) -> str:
-        return self.descriptions[0] if self.descriptions else "?"
+        return f"guess: {self.descriptions[0]}" if self.descriptions else "no guess"
 
 
 class Describer:
     def __init__(self, clusterings: Sequence[Clustering], pipeline: Pipeline) -> None:
         self.clusterings, self.pipeline = clusterings, pipeline
         for clustering in clusterings:
-            if clustering.store.manifest.encoder != pipeline.encoder:
+            if not (pipeline.encoder and pipeline.encoder.agrees_with(clustering.store.manifest.encoder)):
                 raise StorageError(
                     f"{clustering.store.path} was made with another encoder, so its clusters do not compare."
                 )
@@ -82,27 +93,48 @@ class Describer:
 
     def describe_vectors(self, vectors: NDArray[Any]) -> list[tuple[list[str], list[NearCluster]]]:
         """For each vector its descriptions, best first, and its nearest clusters."""
-        hits: list[list[tuple[float, int, int, int]]] = [[] for _ in vectors]
+        return [self._conclude(hits) for hits in self._hits(vectors)]
+
+    def guesses(self, vectors: NDArray[Any]) -> list[str | None]:
+        """For each vector the kind of thing that its neighbours share, whichever describer made the clusters."""
+        return [next(iter(shared_kinds(self._voters(hits), 1)), None) for hits in self._hits(vectors)]
+
+    def _hits(self, vectors: NDArray[Any]) -> list[list[_Hit]]:
+        hits: list[list[_Hit]] = [[] for _ in vectors]
         for which, clustering in enumerate(self.clusterings if len(vectors) else ()):
             prototypes = clustering.prototypes
             rows, similarities = prototypes.nearest(vectors, _VOTERS)
             columns = similarities.tolist(), prototypes.clusters[rows].tolist(), prototypes.names[rows].tolist()
             for own, vector, *found in zip(hits, vectors, *columns, strict=True):
-                own += (
-                    [(s, which, cluster, name) for s, cluster, name in zip(*found, strict=True)] if vector.any() else []
-                )
-        return [self._conclude(sorted(own, reverse=True)[:_VOTERS]) for own in hits]
+                if vector.any():
+                    own += map(_Hit, *found, repeat(which))
+        return [sorted(own, reverse=True)[:_VOTERS] for own in hits]
 
-    def _conclude(self, hits: list[tuple[float, int, int, int]]) -> tuple[list[str], list[NearCluster]]:
-        votes: dict[str, float] = {}
+    def _voters(self, hits: list[_Hit]) -> list[tuple[str, float]]:
+        """Each entity's description once, weighted by how near its names lie."""
+        voters: dict[str, tuple[str, float]] = {}
+        for hit in hits:
+            clustering, weight = (
+                self.clusterings[hit.clustering],
+                math.exp((hit.similarity - hits[0].similarity) / _TEMPERATURE),
+            )
+            for name in [hit.name] if hit.name >= 0 else clustering.some_names[hit.cluster]:
+                entity = clustering.texts.entities[name]
+                voters[entity] = clustering.texts.descriptions[name], weight + voters.get(entity, ("", 0))[1]
+        return list(voters.values())
+
+    def _conclude(self, hits: list[_Hit]) -> tuple[list[str], list[NearCluster]]:
         nearest: dict[tuple[int, int], NearCluster] = {}
-        of_clusters = []
-        for similarity, which, cluster, name in hits:
-            clustering = self.clusterings[which]
-            if clustering.summary.settings.describer == "vote":
-                text = clustering.texts.descriptions[name]
-                votes[text] = votes.get(text, 0) + math.exp((similarity - hits[0][0]) / _TEMPERATURE)
-            if len(nearest) < NEAREST_CLUSTERS and (which, cluster) not in nearest:
-                nearest[which, cluster] = NearCluster(clustering.name, cluster, round(similarity, 4))
-                of_clusters += clustering.texts.cluster_descriptions[cluster]
-        return list(dict.fromkeys(most_typical(votes) + of_clusters))[: NEAREST_CLUSTERS**2], list(nearest.values())
+        voting, of_clusters = [], []
+        for hit in hits:
+            clustering = self.clusterings[hit.clustering]
+            votes = clustering.summary.settings.describer == "vote"
+            if votes:
+                voting.append(hit)
+            if len(nearest) < NEAREST_CLUSTERS and (hit.clustering, hit.cluster) not in nearest:
+                nearest[hit.clustering, hit.cluster] = NearCluster(
+                    clustering.name, hit.cluster, round(hit.similarity, 4)
+                )
+                of_clusters += [] if votes else clustering.texts.cluster_descriptions[hit.cluster]
+        descriptions = dict.fromkeys(shared_kinds(self._voters(voting), _DESCRIPTIONS) + of_clusters)
+        return list(descriptions)[:_DESCRIPTIONS], list(nearest.values())

@@ -15,9 +15,9 @@ from embedstore.finding.ordinary import FUNCTION_WORDS
 from embedstore.sentences import surface_form
 from kbindex import KnowledgeBase
 from kbindex.core.errors import InputError
-from kbindex.core.files import PathLike, read_lines
+from kbindex.core.files import PathLike
+from kbindex.core.text import read_lines
 from kbindex.identifiers import as_title, resolve_labels
-from kbindex.matching import ID
 from kbindex.own_tables import plain_id
 
 CONSTANT_PHRASES = ("of the", "is a", "one of the")
@@ -143,11 +143,11 @@ def evaluate_anchors(kb: KnowledgeBase, documents: Sequence[Document]) -> dict[s
     ]
     verdicts: dict[str, list[bool]] = {}
     for rule in ("plain", "exact", "vetted"):
-        anchors, verdicts[rule] = Anchors(kb, rule, {surface for own in surfaces for surface in own}), []
+        anchors, verdicts[rule] = Anchors(kb.snapshot, rule, {surface for own in surfaces for surface in own}), []
         for document, own in zip(documents, surfaces, strict=True):
             chosen = anchors.in_document(document.text, own)
             verdicts[rule] += [
-                kb.matcher.card(chosen[surface])[ID] == gold_ids[mention.entity]
+                kb.snapshot.card(chosen[surface]).id == gold_ids[mention.entity]
                 for mention, surface in zip(document.mentions or [], own, strict=True)
                 if surface in chosen and isinstance(mention.entity, str) and mention.entity in gold_ids
             ]

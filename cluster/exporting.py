@@ -1,13 +1,15 @@
 """A clustering's graph as GraphML, and its clusters as CSV."""
 
+from itertools import chain
 from pathlib import Path
 
 from cluster.clustering import Clustering
 from kbindex import KnowledgeBase
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
-from kbindex.core.output import printable, write_csv
+from kbindex.core.output import printable
 from kbindex.core.publish import new_output, staged
+from kbindex.core.tables.writing import write_csv
 
 
 def export(clustering: Clustering, path: PathLike, kb: KnowledgeBase | None) -> None:
@@ -20,13 +22,13 @@ def export(clustering: Clustering, path: PathLike, kb: KnowledgeBase | None) -> 
 
 def _write_csv(clustering: Clustering, path: Path, kb: KnowledgeBase | None) -> None:
     described = clustering.texts.cluster_descriptions
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_csv([("cluster", "cluster_description", "name", "entity", "description", "mentions")], file)
-        rows = clustering.names(kb)
-        write_csv(
-            ((n.cluster, "".join(described[n.cluster][:1]), n.name, n.entity, n.description, n.mentions) for n in rows),
-            file,
-        )
+    header = ("cluster", "cluster_description", "name", "entity", "description", "mentions")
+    rows = (
+        (n.cluster, "".join(described[n.cluster][:1]), n.name, n.entity, n.description, n.mentions)
+        for n in clustering.names(kb)
+    )
+    with path.open("wb") as file:
+        write_csv(chain([header], rows), file)
 
 
 def _write_graphml(clustering: Clustering, path: Path, _: KnowledgeBase | None) -> None:

@@ -11,10 +11,10 @@ from cluster.anchors import Anchors
 from cluster.neighbours import Floats, Packed, Rows, pack, unpack
 from cluster.settings import ClusterSettings
 from embedstore import Store
-from embedstore.store import source_name, unit_rows
-from kbindex import KnowledgeBase
+from embedstore.store import source_names, unit_rows
 from kbindex.core.progress import notice, progress
 from kbindex.names import name_key
+from kbindex.snapshot import Snapshot
 
 BLOCK, SERIAL, START, END, NAME = range(5)
 _CHUNK = 8192
@@ -49,7 +49,7 @@ class Members:
             self.vectors[part] = pack(unit_rows(vectors - centre))
 
 
-def gather(kb: KnowledgeBase, store: Store, settings: ClusterSettings, scratch: Path, from_serial: int = 0) -> Members:
+def gather(kb: Snapshot, store: Store, settings: ClusterSettings, scratch: Path, from_serial: int = 0) -> Members:
     counts: Counter[str] = Counter()
     for block in store.blocks.each(vectors=False, documents=False):
         counts.update(block.mentions.surfaces)
@@ -64,7 +64,10 @@ def gather(kb: KnowledgeBase, store: Store, settings: ClusterSettings, scratch: 
             f"Working from a seeded sample of about {settings.max_mentions:,} of the {sizes.total():,} unambiguous "
             f"mentions, with about {cap:.3g} at most of each name."
         )
-    rng, sources = np.random.default_rng(settings.seed), {source_name(source) for source in settings.sources}
+    rng, sources = (
+        np.random.default_rng(settings.seed),
+        {name for each in settings.sources for name in source_names(each)},
+    )
     numbers: dict[str, int] = {}
     names, entities, places = list[str](), [], [np.empty((0, 5), np.int64)]
     with (scratch / "vectors").open("wb") as file, progress("Choosing anchors", counts.total(), " mentions") as bar:

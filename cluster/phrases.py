@@ -112,7 +112,6 @@ def by_typical_member(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 DESCRIBERS: dict[str, Describer] = {
-    "vote": by_typical_member,
     "typical": by_typical_member,
     "llr": by_llr,
     "tfidf": by_tfidf,

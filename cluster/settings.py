@@ -8,6 +8,12 @@ from msgspec import Struct
 from kbindex.core.errors import InputError
 
 THESIS = {"anchors": "exact", "centre": False, "describer": "llr"}
+_OF_TREES, _OF_WHISPERS = ("linkage", "distance", "threshold"), ("weighting", "rounds")
+_UNUSED_BY = {
+    "whispers": _OF_TREES,
+    "agglomerative": _OF_WHISPERS,
+    "none": (*_OF_TREES, *_OF_WHISPERS, "k", "min_similarity", "nodes", "assign"),
+}
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,6 +42,9 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
             settings = msgspec.convert((THESIS if thesis else {}) | implied | chosen, cls)
         except msgspec.ValidationError as error:
             raise InputError(f"Bad clustering setting: {error}. See `kbindex cluster --help`.") from None
+        if unused := next((name for name in _UNUSED_BY[settings.method] if name in chosen), None):
+            option = unused.replace("_", "-")
+            raise InputError(f"--{option} has no use with --method {settings.method}. Leave it out.")
         if settings.linkage == "ward" and settings.distance != "euclidean":
             raise InputError("Ward's linkage is defined for the euclidean distance only. Leave --distance out.")
         if not 1 <= settings.k <= 100 or min(settings.rounds, settings.max_mentions) < 1 or settings.seed < 0:

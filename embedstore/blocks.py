@@ -15,14 +15,16 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from embedstore.documents import Document, Span
-from embedstore.environment import Environment
+from embedstore.environment import Environment, damaged
 from embedstore.finding.finders import FinderSpec
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded
+from kbindex.core.checksums import checksum
+from kbindex.core.errors import require_format
 from kbindex.core.zstd import zstd
-from kbindex.names import name_key
+from kbindex.names import format_1_key, name_key
 
-FORMAT = 1
+FORMAT = 2
 _TABLES = {"meta": False, "documents": False, "mentions": False, "vectors": False, "keys": False, "surfaces": True}
 Packed = TypeVar("Packed")
 
@@ -38,6 +40,7 @@ class StoreManifest(Struct):
     mentions: int = 0
     blocks_made: int = 0
     documents_made: int = 0
+    summed_from: int = 0  # earlier blocks are of format 1, and their vectors may have no checksum
 
 
 class Identity(Struct, array_like=True, frozen=True):
@@ -87,6 +90,19 @@ def surface_key(surface: str) -> bytes:
     return digest(name_key(surface), size=8)
 
 
+def _surface_keys(surface: str) -> set[bytes]:
+    """With the key under which a block of format 1 may have it."""
+    return {surface_key(surface), digest(format_1_key(surface), size=8)}
+
+
+def _sum_key(number: int) -> bytes:
+    return b"sum" + number.to_bytes(4)
+
+
+def _sum(content: bytes) -> bytes:
+    return checksum(content).to_bytes(4)
+
+
 def _pack(value: object) -> bytes:
     return zstd.compress(msgspec.json.encode(value), options={zstd.CompressionParameter.checksum_flag: 1})
 
@@ -97,14 +113,31 @@ def _unpack(packed: bytes, kind: type[Packed]) -> Packed:
 
 class Blocks:
     def __init__(self, folder: Path) -> None:
-        self.environment = Environment.of(folder, _TABLES)
+        self.folder, self.environment = folder, Environment.of(folder, _TABLES)
         self._tables = self.environment.tables
 
-    def raw_manifest(self) -> bytes | None:
-        return self.environment.read(lambda t: t.get(b"manifest", db=self._tables["meta"]))  # type: ignore[no-any-return]
+    def is_empty(self) -> bool:
+        """Whether nothing was ever committed."""
+        return not self.environment.read(lambda t: any(t.stat(table)["entries"] for table in self._tables.values()))
 
     def manifest(self) -> StoreManifest:
-        return msgspec.json.decode(self.raw_manifest() or b"", type=StoreManifest)
+        content, expected = self.environment.read(
+            lambda transaction: [
+                transaction.get(key, db=self._tables["meta"]) for key in (b"manifest", b"manifest-sum")
+            ]
+        )
+        try:
+            if expected is not None and _sum(content or b"") != expected:
+                raise ValueError
+            require_format(msgspec.json.decode(content or b"")["format"], FORMAT, f"The store at {self.folder}")
+            manifest = msgspec.json.decode(content, type=StoreManifest)
+            if expected is None and manifest.format > 1:
+                raise ValueError
+        except (msgspec.MsgspecError, ValueError, KeyError, TypeError):
+            raise damaged(self.folder, "its manifest cannot be read") from None
+        if manifest.format == 1:
+            manifest.summed_from = manifest.blocks_made
+        return manifest
 
     def numbers(self) -> list[int]:
         def keys(transaction: Any) -> list[int]:
@@ -115,9 +148,27 @@ class Blocks:
     def numbers_with(self, surface: str) -> list[int]:
         def values(transaction: Any) -> list[int]:
             cursor = transaction.cursor(self._tables["surfaces"])
-            return list(map(int.from_bytes, cursor.iternext_dup())) if cursor.set_key(surface_key(surface)) else []
+            keys = (key for key in _surface_keys(surface) if cursor.set_key(key))
+            return sorted({int.from_bytes(number) for _ in keys for number in cursor.iternext_dup()})
 
         return self.environment.read(values)
+
+    def is_indexed(self, block: Block) -> bool:
+        """Whether each of a block's documents and names leads to it."""
+        key = block.number.to_bytes(4)
+
+        def check(transaction: Any) -> bool:
+            names = transaction.cursor(self._tables["surfaces"])
+            return all(
+                transaction.get(stored.identity.key, db=self._tables["keys"]) == key + stored.identity.digest
+                for stored in block.documents
+            ) and all(
+                names.set_key_dup(surface_key(surface), key)
+                or any(names.set_key_dup(hashed, key) for hashed in _surface_keys(surface))
+                for surface in set(block.mentions.surfaces)
+            )
+
+        return self.environment.read(check)
 
     def locate(self, key: bytes) -> tuple[int, bytes] | None:
         """A document's block and digest."""
@@ -137,11 +188,12 @@ class Blocks:
         leaving = {*removed, *(identity.key for identity, _ in added)}
 
         def change(transaction: Any) -> tuple[int, StoreManifest]:
-            new = msgspec.structs.replace(manifest, revision=manifest.revision + 1)
+            new = msgspec.structs.replace(manifest, revision=manifest.revision + 1, format=FORMAT)
             places = list(filter(None, (transaction.get(key, db=self._tables["keys"]) for key in leaving)))
             for number in {int.from_bytes(place[:4]) for place in places}:
                 block = self._get(transaction, number, True, True)
-                assert block
+                if block is None or not self._has_intact_vectors(transaction, number, manifest):
+                    raise damaged(self.folder, f"block {number} is not as it was written")
                 self._delete(transaction, new, block)
                 self._put(transaction, new, number, [p for p in block.encoded() if p[0].identity.key not in leaving])
             entries = [
@@ -151,7 +203,7 @@ class Blocks:
             self._put(transaction, new, new.blocks_made, entries)
             new.blocks_made += bool(added)
             new.documents_made += len(added)
-            transaction.put(b"manifest", msgspec.json.encode(new), db=self._tables["meta"])
+            self._put_manifest(transaction, new)
             return len(places), new
 
         replaced, new = self.environment.write(change)
@@ -159,16 +211,46 @@ class Blocks:
             setattr(manifest, field, getattr(new, field))
         return replaced
 
+    def has_intact_vectors(self, number: int, manifest: StoreManifest) -> bool:
+        return self.environment.read(lambda transaction: self._has_intact_vectors(transaction, number, manifest))
+
+    def add_missing_sums(self) -> None:
+        """Give the blocks of format 1 their checksums, as they are now."""
+        manifest = self.manifest()
+
+        def change(transaction: Any) -> None:
+            for key, vectors in transaction.cursor(self._tables["vectors"]):
+                if (number := int.from_bytes(key)) < manifest.summed_from:
+                    transaction.put(_sum_key(number), _sum(vectors), db=self._tables["meta"], overwrite=False)
+            self._put_manifest(transaction, msgspec.structs.replace(manifest, format=FORMAT, summed_from=0))
+
+        if manifest.summed_from:
+            self.environment.write(change)
+
+    def _has_intact_vectors(self, transaction: Any, number: int, manifest: StoreManifest) -> bool:
+        expected = transaction.get(_sum_key(number), db=self._tables["meta"])
+        if expected is None:
+            return number < manifest.summed_from
+        return bool(_sum(transaction.get(number.to_bytes(4), b"", db=self._tables["vectors"])) == expected)
+
+    def _put_manifest(self, transaction: Any, manifest: StoreManifest) -> None:
+        content = msgspec.json.encode(manifest)
+        transaction.put(b"manifest", content, db=self._tables["meta"])
+        transaction.put(b"manifest-sum", _sum(content), db=self._tables["meta"])
+
     def _get(self, transaction: Any, number: int, vectors: bool, documents: bool) -> Block | None:
         def part(table: str) -> Any:
             return transaction.get(number.to_bytes(4), db=self._tables[table])
 
         if (packed := part("mentions")) is None:
             return None
-        mentions = _unpack(packed, MentionColumns)
-        rows = len(mentions.serials)
-        array = np.frombuffer(part("vectors"), "<f2").reshape(rows, -1) if vectors and rows else np.empty((0, 0), "<f2")
-        return Block(number, mentions, array, _unpack(part("documents"), list[StoredDocument]) if documents else [])
+        try:
+            mentions, array = _unpack(packed, MentionColumns), np.empty((0, 0), "<f2")
+            if vectors and mentions.serials:
+                array = np.frombuffer(part("vectors"), "<f2").reshape(len(mentions.serials), -1)
+            return Block(number, mentions, array, _unpack(part("documents"), list[StoredDocument]) if documents else [])
+        except (zstd.ZstdError, msgspec.MsgspecError, ValueError, TypeError):
+            raise damaged(self.folder, f"block {number} cannot be read") from None
 
     def _put(
         self, transaction: Any, manifest: StoreManifest, number: int, entries: list[tuple[StoredDocument, Encoded]]
@@ -186,6 +268,7 @@ class Blocks:
             transaction.put(surface_key(surface), key, db=self._tables["surfaces"])
         vectors = b"".join(encoded.vectors.astype("<f2", copy=False).tobytes() for _, encoded in entries)
         transaction.put(key, vectors, db=self._tables["vectors"])
+        transaction.put(_sum_key(number), _sum(vectors), db=self._tables["meta"])
         transaction.put(key, _pack(mentions), db=self._tables["mentions"])
         transaction.put(key, _pack([stored for stored, _ in entries]), db=self._tables["documents"])
         manifest.documents += len(entries)
@@ -195,8 +278,9 @@ class Blocks:
         key = block.number.to_bytes(4)
         for stored in block.documents:
             transaction.delete(stored.identity.key, db=self._tables["keys"])
-        for surface in set(block.mentions.surfaces):
-            transaction.delete(surface_key(surface), key, db=self._tables["surfaces"])
+        for hashed in set().union(*map(_surface_keys, set(block.mentions.surfaces))):
+            transaction.delete(hashed, key, db=self._tables["surfaces"])
+        transaction.delete(_sum_key(block.number), db=self._tables["meta"])
         for table in ("vectors", "mentions", "documents"):
             transaction.delete(key, db=self._tables[table])
         manifest.documents -= len(block.documents)

@@ -9,12 +9,14 @@ import click
 
 import embedstore
 from kbindex.core.commandline import (
+    LAYOUT_OPTIONS,
     PATH,
     Function,
     examples,
     json_option,
     kb_option,
-    optional_kb,
+    layout_options,
+    refuse,
     scheduler_option,
     store_option,
     workers_option,
@@ -29,7 +31,11 @@ finder_option = click.option(
 )
 
 
+CORPUS_OPTIONS = ("split", "id_field", "text_field", "format", *LAYOUT_OPTIONS)
+
+
 def corpus_options(command: Function) -> Function:
+    command = layout_options(command)
     for option in (
         click.option(
             "--split", type=click.Choice(["block", "line", "file"]), help="What a document is, in plain text."
@@ -49,6 +55,8 @@ def text_or_file(command: Function) -> Function:
             raise click.UsageError("Give a text or --file, not both.")
         if text is None and not file and not options.get("stored"):
             raise click.UsageError("Give a text, or a corpus with --file.")
+        if not file:
+            refuse("without --file", *CORPUS_OPTIONS)
         return command(text=text, file=file, **options)
 
     with_file = click.option("--file", type=PATH, metavar="CORPUS", help="A corpus; - is standard input.")(checked)
@@ -57,9 +65,7 @@ def text_or_file(command: Function) -> Function:
 
 def take_corpus(paths: Iterable[Path], options: dict[str, Any], **more: Any) -> "Corpus":
     """The corpus that `corpus_options` describe. They are taken out of `options`."""
-    return embedstore.Corpus(
-        paths, **{key: options.pop(key) for key in ("split", "id_field", "text_field", "format")}, **more
-    )
+    return embedstore.Corpus(paths, **{key: options.pop(key) for key in CORPUS_OPTIONS}, **more)
 
 
 @click.command(
@@ -98,8 +104,9 @@ def embed(
     A corpus is a file, a folder, or - for standard input. Run again, the command resumes.
     """
     documents = take_corpus(corpus, options, source=source)
-    options["kb"] = optional_kb(kb)
+    options["kb"] = kb
     if estimate:
+        refuse("with --estimate", "scheduler")
         print_record(embedstore.Store.estimate(documents, store, **options), as_json)
     else:
         print_record(embedstore.Store.embed(documents, store, scheduler=scheduler, **options), as_json)

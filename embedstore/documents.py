@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec import UNSET, Struct, UnsetType
 
 from kbindex.core.errors import InputError
-from kbindex.core.files import MAX_LINE_CHARS, is_unicode
+from kbindex.core.text import MAX_LINE_CHARS, is_unicode
 
 Span: TypeAlias = tuple[int, int]
 

@@ -18,11 +18,11 @@ from embedstore.models import hub
 from embedstore.models.encoders import EncoderSpec, Pooling
 from embedstore.pipeline import Pipeline
 from embedstore.storefolder import existing_blocks
-from kbindex import KnowledgeBase
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import STDIN
 from kbindex.core.progress import progress
 from kbindex.core.publish import sole_writer
+from kbindex.snapshot import Snapshot
 
 _SURVEY_SECONDS = 3
 _ESTIMATE_CHARS = 60_000
@@ -32,7 +32,7 @@ _ESTIMATE_CHARS = 60_000
 class Settings:
     """None means what the store has, or the default for a new store."""
 
-    kb: KnowledgeBase | None = None
+    kb: Snapshot | None = None
     encoder: str | None = None
     layer: int | None = None
     pooling: Pooling | None = None
@@ -132,7 +132,7 @@ def _middle(document: Document, share: float) -> Document:
 def _plan(blocks: Blocks | None, folder: Path, settings: Settings) -> tuple[StoreManifest, Pipeline]:
     if blocks:
         manifest = blocks.manifest()
-        _require_same_encoder(manifest.encoder, folder, settings)
+        require_same_encoder(manifest.encoder, folder, settings)
     else:
         spec = EncoderSpec.resolve(settings.encoder, settings.layer, settings.pooling, settings.window)
         manifest = StoreManifest(os.urandom(16).hex(), spec)
@@ -143,13 +143,11 @@ def _plan(blocks: Blocks | None, folder: Path, settings: Settings) -> tuple[Stor
     if manifest.only_unambiguous and not settings.kb:
         raise InputError("--only unambiguous asks a KB which mentions are so. Give one with --kb.")
     finder = FinderSpec.resolve(settings.finder) if settings.finder else manifest.finder
-    pipeline = Pipeline(
-        manifest.encoder, finder, Pipeline.kb_reference(settings.kb), manifest.only_unambiguous, settings.workers
-    )
+    pipeline = Pipeline(manifest.encoder, finder, settings.kb, manifest.only_unambiguous, settings.workers)
     return manifest, pipeline
 
 
-def _require_same_encoder(pinned: EncoderSpec, folder: Path, settings: Settings) -> None:
+def require_same_encoder(pinned: EncoderSpec, folder: Path, settings: Settings) -> None:
     model = settings.encoder or pinned.model
     same = model == pinned.model
     if not same:  # the same files may go by another name

@@ -3,14 +3,17 @@
 import errno
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import lmdb
 
-from kbindex.core.errors import StorageError
+from kbindex.core import tasks
+from kbindex.core.errors import DamageError, StorageError
 from kbindex.core.publish import require_disk
 
 Result = TypeVar("Result")
@@ -19,6 +22,7 @@ DATA_FILE = "data.mdb"
 _LOCK_FILE = "lock.mdb"
 _LEAST_FREE_BYTES = 1 << 16
 _FIRST_MAP_BYTES = 16 << 20
+_DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError, lmdb.IncompatibleError, lmdb.BadTxnError)
 _open: "WeakValueDictionary[tuple[Path, int], Environment]" = WeakValueDictionary()
 _opening = threading.Lock()
 
@@ -26,15 +30,19 @@ _opening = threading.Lock()
 class Environment:
     """Transactions are short and take turns, because the map may only be resized while none is open."""
 
-    def __init__(self, folder: Path, tables: dict[str, bool]) -> None:
+    def __init__(self, folder: Path, tables: dict[str, bool], is_probe: bool = False) -> None:
         self._folder, self._lock = folder, threading.RLock()
-        writable = os.access(folder, os.W_OK)
+        self._writable = writable = os.access(folder, os.W_OK)
         if writable and not (folder / _LOCK_FILE).exists():  # it is mapped while sparse, which crashes on a full disk
             require_disk(folder, _LEAST_FREE_BYTES)
         try:
             self._env = lmdb.open(
                 str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(tables), readonly=not writable, lock=writable
             )
+            # LMDB leaves freed pages at the end unwritten, so a short file may be sound. A cut one kills its reader.
+            if not is_probe and self._is_short() and not survives(_read_all, folder, tables):
+                self._env.close()
+                raise damaged(folder, "it is cut off")
             if writable:
                 self._env.reader_check()  # a killed reader's slot would keep old pages from being reused
             self.tables: dict[str, Any] = {
@@ -63,6 +71,10 @@ class Environment:
         """Run `action` in one transaction. It is run again if the map had to grow."""
         return self._run(action, write=True)
 
+    def _is_short(self) -> bool:
+        pages, page_bytes = self._env.info()["last_pgno"] + 1, self._env.stat()["psize"]
+        return bool((self._folder / DATA_FILE).stat().st_size < pages * page_bytes)
+
     def _run(self, action: Callable[[Any], Result], write: bool) -> Result:
         with self._lock:
             while True:
@@ -82,4 +94,30 @@ class Environment:
             os.strerror(code) in str(error) for code in (errno.EIO, errno.EFBIG)
         ):
             return OSError(errno.ENOSPC, "No space left on device", str(self._folder))
+        if isinstance(error, _DAMAGE):
+            return damaged(self._folder, error)
         return StorageError(f"Cannot use the store at {self._folder} ({error}). Check its rights, or embed it anew.")
+
+
+def damaged(folder: Path, reason: object) -> DamageError:
+    return DamageError(f"{folder / DATA_FILE} is damaged: {reason}. Embed the corpus into a new store.")
+
+
+def survives(check: Callable[..., object], *arguments: object) -> bool:
+    """Whether a check ends, in a process of its own. LMDB trusts its pages, so damage can kill whoever reads them."""
+    with tasks.processes(1, quiet=True) as runner:
+        try:
+            runner.executor.submit(check, *arguments).result()
+        except BrokenExecutor:
+            return False
+    return True
+
+
+def _read_all(folder: Path, tables: dict[str, bool]) -> None:
+    environment = Environment(folder, tables, is_probe=True)
+    for table in environment.tables.values():
+        environment.read(lambda transaction, table=table: deque(transaction.cursor(table), maxlen=0))  # type: ignore[misc]
+    if environment._writable:  # only a writer reads the list of free pages
+        transaction = environment._env.begin(write=True)
+        transaction.put(b"probe", b"", db=table)
+        transaction.abort()

@@ -13,8 +13,8 @@ from embedstore.documents import Document, Span, in_batches
 from embedstore.finding.finders import NAMES, FinderSpec, find_mentions, load_finder
 from embedstore.models.encoders import EncoderSpec, Sentence, load_encoder
 from embedstore.sentences import View, sentence_spans, surface_form
-from kbindex import KnowledgeBase
 from kbindex.core import tasks
+from kbindex.snapshot import Snapshot
 
 BATCH_CHARS = 60_000
 _SENTENCES_AT_ONCE = 2000
@@ -35,13 +35,9 @@ class Pipeline(Struct, frozen=True):
 
     encoder: EncoderSpec | None
     finder: FinderSpec | str | None = None
-    kb: tuple[str, str, int] | None = None  # path, id and generation
+    kb: Snapshot | None = None
     only_unambiguous: bool = False
     workers: int | None = None
-
-    @staticmethod
-    def kb_reference(kb: KnowledgeBase | None) -> tuple[str, str, int] | None:
-        return (str(kb.path), kb.generation.manifest.id, kb.generation.manifest.generation) if kb else None
 
     def finder_spec(self) -> FinderSpec:
         """Resolved when first needed, so that documents with their own spans never fetch a model."""
@@ -51,20 +47,18 @@ class Pipeline(Struct, frozen=True):
         """What, besides the document, decides which mentions it gets."""
         finder = self.finder_spec() if document.mentions is None else None
         by_kb = self.only_unambiguous or (finder is not None and finder.name == NAMES)
-        return finder, self.only_unambiguous, self.kb[1:] if self.kb and by_kb else None
+        return finder, self.only_unambiguous, (self.kb.id, self.kb.edition) if self.kb and by_kb else None
 
     def spans(self, documents: Sequence[Document]) -> list[list[Span]]:
         unmarked = [document.text for document in documents if document.mentions is None]
         found: Iterator[list[Span]] = iter(())
         if unmarked:
-            spec = self.finder_spec()
-            finder = load_finder(spec, _opened(self.kb) if self.kb and spec.name == NAMES else None, self._workers())
-            found = iter(find_mentions(finder, unmarked))
+            found = iter(find_mentions(load_finder(self.finder_spec(), self.kb, self._workers()), unmarked))
         spans = [next(found) if document.mentions is None else document.spans or [] for document in documents]
         if self.only_unambiguous and self.kb:
-            lookup = _opened(self.kb).lookup
+            lookup = self.kb.lookup
             spans = [
-                [(s, e) for s, e in own if lookup(surface_form(document.text[s:e]), limit=1).status == "unambiguous"]
+                [(s, e) for s, e in own if lookup(surface_form(document.text[s:e])).status == "unambiguous"]
                 for document, own in zip(documents, spans, strict=True)
             ]
         return spans
@@ -99,11 +93,6 @@ class Pipeline(Struct, frozen=True):
 
 
 _resolved = lru_cache(maxsize=8)(FinderSpec.resolve)
-
-
-@lru_cache(maxsize=2)
-def _opened(reference: tuple[str, str, int]) -> KnowledgeBase:
-    return KnowledgeBase.open(reference[0])
 
 
 def _sentences(text: str, spans: list[Span]) -> Iterator[tuple[Sentence, list[int]]]:

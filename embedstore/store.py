@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -11,19 +11,22 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from embedstore import embedding
-from embedstore.blocks import Block, StoreManifest
+from embedstore.blocks import StoreManifest
 from embedstore.corpora.corpus import CorpusLike
 from embedstore.documents import Span, as_document
 from embedstore.embedding import Embedded, Estimate, Settings
+from embedstore.models.encoders import Pooling
 from embedstore.pipeline import Encoded, Pipeline
 from embedstore.sentences import sentence_around
-from embedstore.storefolder import existing_blocks
+from embedstore.storefolder import required_blocks
 from kbindex import KnowledgeBase
-from kbindex.core.errors import InputError, StorageError
+from kbindex.core.arguments import as_path
+from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, folder_bytes
 from kbindex.core.publish import sole_writer
-from kbindex.core.zstd import zstd
+from kbindex.kb import KnowledgeBaseLike
 from kbindex.names import name_key
+from kbindex.snapshot import Snapshot
 
 
 class Batch(Struct):
@@ -46,34 +49,69 @@ class Neighbour(Struct):
     end: int
 
 
+StoreLike: TypeAlias = "Store | PathLike"
+
+
 class Store:
+    """A corpus's documents, with their mentions and a vector for each. It sees what writers commit."""
+
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).absolute()
-        blocks = existing_blocks(self.path)
-        if blocks is None:
-            raise StorageError(f"There is no store at {path}. Make one with: kbindex embed CORPUS --store {path}")
-        self.blocks = blocks
+        self.path = as_path(path, "The store")
+        self.blocks = required_blocks(self.path)
+
+    def __repr__(self) -> str:
+        manifest = self.manifest
+        return f"<Store {self.path}: {manifest.mentions:,} mentions in {manifest.documents:,} documents>"
 
     @classmethod
     def open(cls, path: PathLike) -> "Store":
+        """The store in a folder. `Store.embed` makes one."""
         return cls(path)
 
     @classmethod
-    def of(cls, store: "Store | PathLike") -> "Store":
+    def of(cls, store: StoreLike) -> "Store":
+        """A store as it is, or the one at a path."""
         return store if isinstance(store, Store) else cls(store)
 
     @staticmethod
-    def embed(corpus: CorpusLike, path: PathLike, *, scheduler: str | None = None, **settings: Any) -> Embedded:
+    def embed(
+        corpus: CorpusLike,
+        path: StoreLike,
+        *,
+        kb: "KnowledgeBaseLike | None" = None,
+        encoder: str | None = None,
+        layer: int | None = None,
+        pooling: Pooling | None = None,
+        window: int | None = None,
+        finder: str | None = None,
+        only: Literal["unambiguous", "all"] | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> Embedded:
         """Add a corpus to the store at `path`, making it if need be. Called again, it resumes.
 
-        The settings are kb, encoder, layer, pooling, window, finder, only and workers.
+        An option that is None is as the store has it, or the default in a new store.
         """
-        return embedding.embed(corpus, Path(path).absolute(), Settings(**settings), scheduler)
+        settings = Settings(_snapshot(kb), encoder, layer, pooling, window, finder, only, workers)
+        return embedding.embed(corpus, folder_of(path), settings, scheduler)
 
     @staticmethod
-    def estimate(corpus: CorpusLike, path: PathLike, **settings: Any) -> Estimate:
+    def estimate(
+        corpus: CorpusLike,
+        path: StoreLike,
+        *,
+        kb: "KnowledgeBaseLike | None" = None,
+        encoder: str | None = None,
+        layer: int | None = None,
+        pooling: Pooling | None = None,
+        window: int | None = None,
+        finder: str | None = None,
+        only: Literal["unambiguous", "all"] | None = None,
+        workers: int | None = None,
+    ) -> Estimate:
         """What `embed` would take, from a sample. Nothing is written."""
-        return embedding.estimate(corpus, Path(path).absolute(), Settings(**settings))
+        settings = Settings(_snapshot(kb), encoder, layer, pooling, window, finder, only, workers)
+        return embedding.estimate(corpus, folder_of(path), settings)
 
     @property
     def manifest(self) -> StoreManifest:
@@ -82,7 +120,7 @@ class Store:
     def pipeline(self, kb: KnowledgeBase | None = None, finder: str | None = None) -> Pipeline:
         """The store's own way from text to vectors."""
         manifest = self.manifest
-        return Pipeline(manifest.encoder, finder or manifest.finder, Pipeline.kb_reference(kb))
+        return Pipeline(manifest.encoder, finder or manifest.finder, _snapshot(kb))
 
     def batches(self) -> Iterator[Batch]:
         for block in self.blocks.each(vectors=True, documents=False):
@@ -96,13 +134,14 @@ class Store:
 
     def document(self, identifier: str | int, source: PathLike | None = None) -> Encoded:
         """A document's text, spans and vectors. Without its `source` the store is searched for it."""
-        place = source and self.blocks.locate(embedding.document_key(source_name(source), identifier))
-        numbers = [place[0]] if place else [number for number, _ in self._matching([identifier], source)]
+        names = () if source is None else source_names(source)
+        places = filter(None, (self.blocks.locate(embedding.document_key(name, identifier)) for name in names))
+        numbers = [number for number, _ in places] or [number for number, _ in self._matching([identifier], source)]
         found = [
             encoded
             for block in self.blocks.each(dict.fromkeys(numbers), vectors=True, documents=True)
             for stored, encoded in block.encoded()
-            if str(stored.id) == str(identifier) and (source is None or stored.source == source_name(source))
+            if str(stored.id) == str(identifier) and (source is None or stored.source in names)
         ]
         if len({encoded.document.source for encoded in found}) != 1:
             raise InputError(
@@ -168,51 +207,41 @@ class Store:
 
         export(self, path)
 
-    def verify(self) -> None:
-        """Raise StorageError if any part of the store disagrees with another."""
-        before, documents, mentions = self.manifest, 0, 0
-        try:
-            for block in self.blocks.each(vectors=True, documents=True):
-                self._verify_block(block, before.encoder.dimensions)
-                documents, mentions = documents + len(block.documents), mentions + len(block.mentions.serials)
-            if (documents, mentions) != (before.documents, before.mentions):
-                raise ValueError("its counts do not match its contents")
-        except (ValueError, TypeError, msgspec.MsgspecError, zstd.ZstdError) as error:
-            if self.manifest.revision != before.revision:
-                raise StorageError(
-                    f"{self.path} changed while it was checked. Check it when the writer has ended."
-                ) from None
-            raise StorageError(
-                f"The store at {self.path} is damaged: {error}. Embed the corpus into a new store."
-            ) from None
+    def verify(self: StoreLike, *, repair: bool = False) -> None:
+        """Raise StorageError if any part of the store is damaged. `Store.verify(path)` checks one without opening it.
+
+        With `repair`, damaged caches are dropped, and vectors from before checksums get theirs.
+        """
+        from embedstore.verifying import verify
+
+        verify(folder_of(self), repair)
 
     def info(self) -> dict[str, Any]:
-        fields = {key: value for key, value in msgspec.to_builtins(self.manifest).items() if not key.endswith("_made")}
+        """The counts, the encoder and finder that made the store, and its size."""
+        fields = msgspec.to_builtins(self.manifest)
+        for internal in ("blocks_made", "documents_made", "summed_from"):
+            del fields[internal]
         return {"path": str(self.path), "mentions": fields["mentions"], **fields, "bytes": folder_bytes(self.path)}
 
-    def _verify_block(self, block: Block, dimensions: int) -> None:
-        surfaces = []
-        for stored, encoded in block.encoded():
-            surfaces += encoded.surfaces
-            if self.blocks.locate(stored.identity.key) != (block.number, stored.identity.digest):
-                raise ValueError(f"document {stored.id} is missing from the index")
-        if surfaces != block.mentions.surfaces:
-            raise ValueError(f"block {block.number} has mentions that its texts do not")
-        if surfaces and (block.vectors.shape[1] != dimensions or not np.isfinite(block.vectors).all()):
-            raise ValueError(f"block {block.number} has broken vectors")
-
     def _matching(self, identifiers: Iterable[str | int], source: PathLike | None) -> Iterator[tuple[int, Any]]:
-        wanted, name = set(map(str, identifiers)), source and source_name(source)
+        wanted, names = set(map(str, identifiers)), source and source_names(source)
         for block in self.blocks.each(vectors=False, documents=True):
             for stored in block.documents:
-                if (not wanted or str(stored.id) in wanted) and (not source or stored.source in (name, str(source))):
+                if (not wanted or str(stored.id) in wanted) and (not names or stored.source in names):
                     yield block.number, stored
 
 
-def source_name(source: PathLike) -> str:
-    """A file's full path, or a name given with --source."""
-    path = Path(source)
-    return str(path.resolve()) if path.exists() or path.suffix else str(source)
+def source_names(source: PathLike) -> tuple[str, str]:
+    """What a source may be stored as: a name given with --source, or its file's full path."""
+    return str(source), str(Path(source).resolve())
+
+
+def folder_of(store: StoreLike) -> Path:
+    return store.path if isinstance(store, Store) else as_path(store, "The store")
+
+
+def _snapshot(kb: "KnowledgeBaseLike | None") -> Snapshot | None:
+    return None if kb is None else KnowledgeBase.of(kb).snapshot
 
 
 def unit_rows(vectors: NDArray[Any]) -> NDArray[np.float32]:

@@ -13,15 +13,18 @@ from entitylink.metonymy import is_team
 from entitylink.priors import Priors
 from entitylink.profiles import Profile, Profiles
 from kbindex.names import loose_words, name_key
-from kbindex.storage import relations_writer as forms
-from kbindex.storage.index import BEARER, MARKER
+from kbindex.relations.forms import Match
 from kbindex.suggesting import near_spellings
 
 MOST_CANDIDATES = 30
 LONGEST_NAME = 300
 _POSTINGS = 120
 _REMEMBERED = 50_000
-_PART_MATCHES = {forms.LAST_WORDS: "last_words", forms.FIRST_WORDS: "first_words", forms.INNER_WORDS: "inner_words"}
+_PART_MATCHES: dict[int, str] = {
+    Match.LAST_WORDS: "last_words",
+    Match.FIRST_WORDS: "first_words",
+    Match.INNER_WORDS: "inner_words",
+}
 _ADJECTIVE_ENDINGS = ("ian", "ean", "an", "n", "ese", "ish", "ic", "i")
 _PLACE_ENDINGS = ("", "a", "ia", "ium", "e", "o", "y", "land", "istan", "stan")
 _COMPANY_SUFFIX = re.compile(
@@ -58,9 +61,9 @@ class CandidateFinder:
     def _find(self, name: str) -> Candidates:
         words = loose_words(name[:LONGEST_NAME])
         matches: dict[int, tuple[str, int]] = {}
-        hits = self.profiles.matcher.hits(name_key(name), most=_POSTINGS)
+        hits = self.profiles.kb.hits(name, _POSTINGS)
         for hit in hits:
-            if hit.role == BEARER:
+            if hit.is_bearer:
                 matches[hit.number] = "label" if hit.matched_by == "label" else "alias", 0
         exact, adjectives = bool(matches), set()
         for number, match, extra_words in self._loose_matches(name, words, exact) if len(name) <= LONGEST_NAME else ():
@@ -71,7 +74,7 @@ class CandidateFinder:
         matches |= {number: ("prior", 0) for number in priors if number not in matches}
         profiles = list(map(self.profiles.get, matches))
         rows = np.zeros((len(profiles), WIDTH), np.float32)
-        is_marked = any(hit.role == MARKER for hit in hits)
+        is_marked = any(hit.is_marker for hit in hits)
         for row, profile, (match, extra_words) in zip(rows, profiles, matches.values(), strict=True):
             for feature, value in _name_features(name, words, profile, match, extra_words, exact, is_marked):
                 row[COLUMN[feature]] = value
@@ -89,19 +92,19 @@ class CandidateFinder:
 
     def _loose_matches(self, name: str, words: list[str], exact: bool) -> Iterator[tuple[int, str, int]]:
         """From the closest kind of match to the loosest, with how many words the matched name has besides."""
-        relations = self.profiles.relations
-        found = relations.forms(words, _POSTINGS) if words else []
+        kb = self.profiles.kb
+        found = kb.forms(words, _POSTINGS) if words else []
         may_abbreviate = name.isupper() or not exact
         for form in sorted(
-            found, key=lambda form: (form.match not in (forms.WHOLE, forms.ADJECTIVE), form.words, -form.is_label)
+            found, key=lambda form: (form.match not in (Match.WHOLE, Match.ADJECTIVE), form.words, -form.is_label)
         ):
-            if form.match == forms.WHOLE:
+            if form.match == Match.WHOLE:
                 yield form.entity, "loose", 0
-            elif form.match == forms.ADJECTIVE:
+            elif form.match == Match.ADJECTIVE:
                 yield form.entity, "adjective", 0
-            elif form.match == forms.ACRONYM and may_abbreviate and len(name) < 12:
+            elif form.match == Match.ACRONYM and may_abbreviate and len(name) < 12:
                 yield form.entity, "acronym", 0
-            elif form.match == forms.INITIAL and len(words) == 2 and len(words[0]) == 1:
+            elif form.match == Match.INITIAL and len(words) == 2 and len(words[0]) == 1:
                 yield form.entity, "initial", 0
             elif form.match in _PART_MATCHES:
                 yield (
@@ -110,18 +113,18 @@ class CandidateFinder:
                     form.words - len(words),
                 )
         for variant, match in _variants(name, words):
-            for form in relations.forms(variant, 10):
-                if form.match == forms.ADJECTIVE:
+            for form in kb.forms(variant, 10):
+                if form.match == Match.ADJECTIVE:
                     yield form.entity, "adjective", 0
-                elif form.match == forms.WHOLE and (match != "derived" or relations.inlinks(form.entity)):
+                elif form.match == Match.WHOLE and (match != "derived" or kb.inlinks(form.entity)):
                     yield form.entity, match, 0
-                elif form.match == forms.FIRST_WORDS and match == "shortened":
+                elif form.match == Match.FIRST_WORDS and match == "shortened":
                     yield form.entity, "first_words_of_alias", form.words - len(variant)
         if not exact and not found:
-            key, matcher = name_key(name), self.profiles.matcher
+            key = name_key(name)
             slips = [key.replace(seen, meant) for seen, meant in _OCR_SLIPS if seen in key]
             for guess in slips + (list(near_spellings(key, thorough=False)) if len(key) > 5 else []):
-                yield from ((hit.number, "spelling", 0) for hit in matcher.hits(guess, most=10) if hit.role == BEARER)
+                yield from ((hit.number, "spelling", 0) for hit in kb.hits(guess, 10) if hit.is_bearer)
 
     @staticmethod
     def _level_newcomers(profiles: list[Profile], rows: NDArray[np.float32]) -> None:

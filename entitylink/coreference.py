@@ -6,9 +6,9 @@ import numpy as np
 
 from entitylink.candidates import Candidates
 from entitylink.features import COLUMN, WIDTH
+from kbindex.names import acronym
 
 _INHERITED = 5
-_SMALL_WORDS = ("of", "the", "and", "for", "de")
 
 
 def longer_forms(names: Sequence[str], found: Sequence[Candidates]) -> list[int | None]:
@@ -18,14 +18,14 @@ def longer_forms(names: Sequence[str], found: Sequence[Candidates]) -> list[int 
         words = candidates.words
         if 1 < len(words) <= 8:
             parts = {words[:size] for size in range(1, len(words))} | {words[size:] for size in range(1, len(words))}
-            parts |= {(words[0][0], words[-1]), (".", "".join(word[0] for word in words if word not in _SMALL_WORDS))}
+            parts |= {(words[0][0], words[-1]), (".", acronym(words))}
             for part in parts - {words}:
                 holders.setdefault(part, []).append(at)
     seen = dict.fromkeys(holders, 0)
     longer: list[int | None] = []
     for at, (name, candidates) in enumerate(zip(names, found, strict=True)):
-        acronym = (".", "".join(candidates.words))
-        key = acronym if name.isupper() and acronym in holders and len(acronym[1]) > 1 else candidates.words
+        letters = (".", "".join(candidates.words))
+        key = letters if name.isupper() and letters in holders and len(letters[1]) > 1 else candidates.words
         if own := holders.get(key):
             while seen[key] + 1 < len(own) and own[seen[key] + 1] < at:
                 seen[key] += 1

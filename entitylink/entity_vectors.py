@@ -1,19 +1,16 @@
 """Vectors of what the KB says of an entity. Each is made when first needed, and kept in the store."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from embedstore.blocks import digest
-from embedstore.environment import Environment
 from embedstore.models.encoders import EncoderSpec, load_encoder
 from embedstore.store import unit_rows
+from embedstore.vector_cache import VectorCache
 from entitylink.profiles import Profile, Profiles
-from kbindex.core.files import cache_folder
 from kbindex.core.tasks import core_count
 
 DEFAULT_ENTITY_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -25,10 +22,7 @@ class EntityVectors:
 
     def __init__(self, profiles: Profiles, spec: EncoderSpec, store_folder: Path) -> None:
         self._profiles, self.spec = profiles, spec
-        home = store_folder if os.access(store_folder, os.W_OK) else cache_folder()
-        folder = home / "entity-vectors" / digest(spec.revision, spec.layer, size=8).hex()
-        folder.mkdir(parents=True, exist_ok=True)
-        self._environment = Environment.of(folder, {"texts": False, "vectors": False})
+        self._cache = VectorCache(store_folder, digest(spec.revision, spec.layer, size=8).hex())
         self._recent: dict[int, NDArray[np.float32]] = {}
 
     def of(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
@@ -39,42 +33,26 @@ class EntityVectors:
         if len(self._recent) > _REMEMBERED:
             self._recent = {}
         recent = self._recent
-        missing = {profile.number: profile for profile in profiles if profile.number not in recent}
-        keys = {number: self._profiles.relations.stamp(number).encode() + number.to_bytes(4) for number in missing}
-        tables = self._environment.tables
-
-        def read(transaction: Any) -> dict[int, bytes]:
-            pointers = ((number, transaction.get(key, db=tables["texts"])) for number, key in keys.items())
-            return {number: transaction.get(text, db=tables["vectors"]) for number, text in pointers if text}
-
-        found = self._environment.read(read) if missing else {}
-        if len(found) < len(missing):
-            self._make(
-                {
-                    keys[number]: self._profiles.text(profile)
-                    for number, profile in missing.items()
-                    if number not in found
-                }
-            )
-            found = self._environment.read(read)
-        if found:
-            rows = unit_rows(np.frombuffer(b"".join(found.values()), np.int8).reshape(-1, self.spec.dimensions))
-            recent |= zip(found, map(np.copy, rows), strict=True)
+        missing = {self._profiles.kb.cache_key(p.number): p for p in profiles if p.number not in recent}
+        if missing:
+            pointers = self._cache.get(missing)
+            vectors = self._cache.get(pointers.values())
+            if unknown := {key: profile for key, profile in missing.items() if pointers.get(key) not in vectors}:
+                texts = {key: self._profiles.text(profile) for key, profile in unknown.items()}
+                pointers |= {key: digest(text) for key, text in texts.items()}
+                vectors |= self._vectors_of({pointers[key]: text for key, text in texts.items()})
+                self._cache.put(
+                    {key: pointers[key] for key in texts} | {pointers[key]: vectors[pointers[key]] for key in texts}
+                )
+            packed = np.frombuffer(b"".join(vectors[pointers[key]] for key in missing), np.int8)
+            rows = unit_rows(packed.reshape(-1, self.spec.dimensions))
+            recent |= zip((profile.number for profile in missing.values()), map(np.copy, rows), strict=True)
         return recent
 
-    def _make(self, entities: dict[bytes, str]) -> None:
-        tables = self._environment.tables
-        keys = {text: digest(text) for text in entities.values()}
-        new = self._environment.read(
-            lambda t: [text for text, key in keys.items() if t.get(key, db=tables["vectors"]) is None]
-        )
-        vectors = load_encoder(self.spec, core_count()).encode_texts(new) if new else np.empty((0, 1), np.float32)
-        packed = np.rint(127 * vectors / np.maximum(abs(vectors).max(1, keepdims=True), 1e-9)).astype(np.int8)
-
-        def write(transaction: Any) -> None:
-            for text, vector in zip(new, packed, strict=True):
-                transaction.put(keys[text], vector.tobytes(), db=tables["vectors"])
-            for key, text in entities.items():
-                transaction.put(key, keys[text], db=tables["texts"])
-
-        self._environment.write(write)
+    def _vectors_of(self, texts: dict[bytes, str]) -> dict[bytes, bytes]:
+        found = self._cache.get(texts)
+        if new := [key for key in texts if key not in found]:
+            vectors = load_encoder(self.spec, core_count()).encode_texts([texts[key] for key in new])
+            packed = np.rint(127 * vectors / np.maximum(abs(vectors).max(1, keepdims=True), 1e-9)).astype(np.int8)
+            found |= zip(new, (vector.tobytes() for vector in packed), strict=True)
+        return found

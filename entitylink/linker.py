@@ -1,8 +1,9 @@
 """Linker: the package's public face."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import Any
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -12,6 +13,7 @@ from cluster.clustering import DEFAULT_NAME, clusterings
 from cluster.describing import Describer
 from embedstore import Store
 from embedstore.annotated import Annotated
+from embedstore.blocks import digest
 from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.documents import Document, Span, as_document
 from embedstore.pipeline import Encoded, Pipeline
@@ -25,13 +27,16 @@ from entitylink.rankers import (
     Ranker,
     Trained,
     rankers,
+    require_used_by,
     train_label_free,
 )
 from entitylink.results import LinkedMention, RankedCandidate
+from entitylink.stored import link_stored
 from kbindex import Candidate, KnowledgeBase
+from kbindex.core.arguments import require_text
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
-from kbindex.matching import as_candidate
+from kbindex.kb import KnowledgeBaseLike, optional_kb
 from kbindex.names import name_key
 
 Linked = Annotated[LinkedMention]
@@ -54,7 +59,7 @@ class Linker:
     @classmethod
     def open(
         cls,
-        kb: KnowledgeBase | None,
+        kb: "KnowledgeBaseLike | None",
         store: Store | PathLike | None = None,
         *,
         model: str | None = None,
@@ -64,7 +69,7 @@ class Linker:
     ) -> "Linker":
         """The store's label-free model if it has one, or else the evidence that needs no training."""
         _require_known(model)
-        opened = None if store is None else Store.of(store)
+        kb, opened = optional_kb(kb), None if store is None else Store.of(store)
         ranker: Ranker
         if model in SUPERVISED_MODELS:
             from entitylink.supervised.ranker import open_supervised
@@ -77,7 +82,7 @@ class Linker:
             ranker.threshold = ranker.person_threshold = threshold
         has_clusters = kb and opened and clusterings(opened).path(DEFAULT_NAME).exists()
         describer = Describer.open(kb, opened) if opened and has_clusters else None
-        pipeline = opened.pipeline(kb, finder) if opened else Pipeline(None, finder, Pipeline.kb_reference(kb))
+        pipeline = opened.pipeline(kb, finder) if opened else Pipeline(None, finder, kb.snapshot if kb else None)
         if not (ranker.needs_vectors or describer):
             pipeline = msgspec.structs.replace(pipeline, encoder=None)
         if overrides and kb is None:
@@ -88,7 +93,7 @@ class Linker:
 
     @staticmethod
     def train(
-        kb: KnowledgeBase | None,
+        kb: "KnowledgeBaseLike | None",
         store: Store | PathLike,
         *,
         model: str | None = None,
@@ -98,26 +103,72 @@ class Linker:
         entity_encoder: str | None = None,
         max_mentions: int | None = None,
         seed: int = 0,
-        **supervised: Any,
+        epochs: int | None = None,
+        word_vectors: PathLike | None = None,
+        page_text: PathLike | None = None,
+        encoder: str | None = None,
+        randomise: Sequence[str] = (),
     ) -> Trained:
         """Fit the label-free model to a store, or a supervised `model` to `Corpus(..., labels=True)`.
 
-        Supervised models also take epochs, word_vectors, page_text, encoder and randomise.
+        An option that the model has no use for is refused. `randomise` names "words" or "entities", for ablations.
         """
         _require_known(model)
-        if model in SUPERVISED_MODELS or (model is None and labelled is not None):
+        kb, model = optional_kb(kb), model or (LABEL_FREE if labelled is None else "supervised")
+        require_used_by(
+            model,
+            labelled=labelled,
+            validate=validate,
+            priors=priors,
+            entity_encoder=entity_encoder,
+            max_mentions=max_mentions,
+            epochs=epochs,
+            word_vectors=word_vectors,
+            page_text=page_text,
+            encoder=encoder,
+            randomise=randomise or None,
+        )
+        if model in SUPERVISED_MODELS:
             from entitylink.supervised.ranker import train_supervised
 
             return train_supervised(
-                kb, store, model or "supervised", labelled, validate, entity_encoder, seed, **supervised
-            )
-        if labelled is not None or validate is not None or any(supervised.values()):
-            raise InputError(
-                "The label-free model reads no labels. Choose a supervised one with --model and --labelled."
+                kb,
+                store,
+                model,
+                labelled,
+                validate,
+                entity_encoder,
+                seed,
+                epochs,
+                word_vectors,
+                page_text,
+                encoder,
+                randomise,
             )
         if kb is None:
             raise InputError("Training without labels needs a KB. Give one with --kb.")
         return train_label_free(kb, Store.of(store), priors, entity_encoder, max_mentions, seed)
+
+    @property
+    def _recipe(self) -> object:
+        """All that decides a stored document's links, besides the document."""
+        from importlib.metadata import version
+
+        kb = self.kb and (self.kb.snapshot.id, self.kb.snapshot.edition)
+        clusters = self.describer and [clustering.summary for clustering in self.describer.clusterings]
+        rules = (
+            sorted(self.overrides.always.items()),
+            sorted((name, sorted(ids)) for name, ids in self.overrides.never.items()),
+        )
+        return (
+            version("kbindex"),
+            kb,
+            self.ranker.made,
+            self.ranker.threshold,
+            self.ranker.person_threshold,
+            clusters,
+            rules,
+        )
 
     @property
     def is_trained(self) -> bool:
@@ -131,10 +182,8 @@ class Linker:
         weigher = getattr(self.ranker, "weigher", None)
         if weigher is None or self.kb is None:
             raise InputError("Finding candidates needs a KB.")
-        found, matcher = weigher.finder.find(name), self.kb.relations.matcher
-        return [
-            as_candidate(matcher.card(p.number), match) for p, match in zip(found.profiles, found.matches, strict=True)
-        ]
+        found = weigher.finder.find(require_text(name, "A name"))
+        return [self.kb.snapshot.candidate(p.number, how) for p, how in zip(found.profiles, found.matches, strict=True)]
 
     def link(self, text: str | Document, spans: Iterable[Span] | None = None, *, explain: bool = False) -> Linked:
         """Link a text's mentions. Given `spans`, only the ranking runs."""
@@ -150,10 +199,11 @@ class Linker:
             yield from linked
 
     def link_stored(self, output: PathLike, *, explain: bool = False) -> int:
-        """Append to a JSON Lines file the store's documents that it lacks, from their stored vectors."""
-        from entitylink.stored import link_stored
-
-        return link_stored(self, output, explain)
+        """Bring a JSON Lines file up to date with the store's documents, and return how many had to be linked."""
+        if self.store is None:
+            raise InputError("Linking stored documents needs their store. Give it with --store.")
+        made_by = digest(self._recipe, explain, size=8).hex()
+        return link_stored(self.store, partial(self.annotate, explain=explain), made_by, Path(output))
 
     def encoded_batches(self, documents: Iterable[Document]) -> Iterator[list[Encoded]]:
         """A group's rows need not be adjacent, so from the first grouped row on, all make one batch."""
@@ -172,15 +222,14 @@ class Linker:
             ]
             unlinked = [at for at, mention in enumerate(mentions) if mention.entity is None]
             if self.describer and unlinked:
-                for at, (descriptions, _) in zip(
-                    unlinked, self.describer.describe_vectors(encoded.vectors[unlinked]), strict=True
-                ):
-                    mentions[at].description = descriptions[0] if descriptions else None
+                for at, guess in zip(unlinked, self.describer.guesses(encoded.vectors[unlinked]), strict=True):
+                    mentions[at].guess = guess
             documents.append(Annotated(id=UNSET if identifier is None else identifier, text=text, mentions=mentions))
         return documents
 
     def _decide(self, span: Span, text: str, name: str, weighed: Weighed, explain: bool) -> LinkedMention:
         key = name_key(name)
+        self.overrides.unused.pop(key, None)
         barred = self.overrides.never.get(key, ())
         allowed = (
             at for at in np.argsort(-weighed.beliefs, kind="stable").tolist() if weighed.profiles[at].id not in barred
@@ -209,9 +258,7 @@ class Linker:
 
     def _candidate(self, weighed: Weighed, at: int, explain: bool) -> RankedCandidate:
         profile = weighed.profiles[at]
-        description = (
-            self.kb.relations.matcher.description(profile.number) if self.kb and profile.number >= 0 else profile.label
-        )
+        description = self.kb.snapshot.description(profile.number) if self.kb and profile.number >= 0 else profile.label
         evidence = contributions(weighed.features[at]) if explain and weighed.features is not None else UNSET
         return RankedCandidate(
             profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence

@@ -9,16 +9,16 @@ import numpy as np
 
 from embedstore.corpora.base import Opened, ReadOptions
 from embedstore.corpora.wiki import articles
-from kbindex import KnowledgeBase
 from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError
-from kbindex.core.files import PathLike, open_bytes, plain_name, read_lines
+from kbindex.core.files import PathLike, open_bytes, plain_name
 from kbindex.core.progress import progress
-from kbindex.core.tables import Table
+from kbindex.core.tables.reading import open_table
 from kbindex.core.zstd import zstd
+from kbindex.identifiers import as_title
 from kbindex.names import name_key
-from kbindex.relations import Relations
-from kbindex.storage import index
+from kbindex.own_tables import plain_id
+from kbindex.snapshot import Snapshot
 
 _WIKILINK = re.compile(r"\[\[([^\[\]|#]+)(?:#[^\[\]|]*)?(?:\|([^\[\]]+))?\]\]")
 _PER_NAME = 30
@@ -27,14 +27,14 @@ _PER_NAME = 30
 class Priors:
     """Sorted hashes of names, each with an entity's code and its probability."""
 
-    def __init__(self, arrays: Arrays, relations: Relations) -> None:
+    def __init__(self, arrays: Arrays, kb: Snapshot) -> None:
         self._names, self._codes, self._shares = (arrays[f"prior_{part}"] for part in ("names", "codes", "shares"))
-        self._relations = relations
+        self._kb = kb
 
     def of(self, name: str) -> dict[int, float]:
-        code = np.uint64(index.key_hash(name_key(name)))
+        code = np.uint64(self._kb.key_code(name_key(name)))
         rows = slice(self._names.searchsorted(code), self._names.searchsorted(code, "right"))
-        targets = map(self._relations.target, self._codes[rows].tolist())
+        targets = map(self._kb.target, self._codes[rows].tolist())
         return {n: share for n, share in zip(targets, self._shares[rows].tolist(), strict=True) if n is not None}
 
 
@@ -46,23 +46,13 @@ def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | Non
         return text[:1].upper() + text[1:]
 
     if plain_name(path).suffix != ".xml":
-        from kbindex.identifiers import as_title
-        from kbindex.own_tables import plain_id
-
-        table = Table(
-            read_lines(path), path, ["name|mention", "entity|id", "count|prior|probability"], "Add a header line."
-        )
-        for line, row in table:
-            entity = plain_id(row["entity"])
-            yield (
-                name_key(row["name"]),
-                as_title(entity) if "/" in entity else entity,
-                table.amount(row["count"], line),
-                None,
-            )
+        with open_table(path, ["name|mention", "entity|id", "count|prior|probability"], "Add a header line.") as table:
+            for row in table:
+                entity = plain_id(row["entity"])
+                yield name_key(row["name"]), as_title(entity) if "/" in entity else entity, row.amount("count"), None
         return
     with open_bytes(path) as stream:
-        for _, page, redirect, wikitext in articles(Opened(Path(path), stream, ReadOptions())):  # type: ignore[arg-type]
+        for _, page, redirect, wikitext in articles(Opened(Path(path), stream, ReadOptions())):
             if redirect is not None:
                 yield None, page, 0, title(redirect)
             else:
@@ -71,9 +61,7 @@ def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | Non
                 )
 
 
-def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
-    from kbindex.storage.database import code_sql, connect, create_views, key_hash_sql, quoted
-
+def count_priors(kb: Snapshot, path: PathLike, scratch: Path) -> Arrays:
     spool = scratch / "links.jsonl.zst"
     with zstd.open(spool, "wb") as file, progress("Counting links", None, " links") as bar:
         for entry in _entries(path):
@@ -82,11 +70,10 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
             )
             bar.update()
     columns = {"name": "VARCHAR", "target": "VARCHAR", "count": "DOUBLE", "redirect": "VARCHAR"}
-    with connect(scratch) as connection:
-        create_views(connection, kb.generation)
-        found = connection.execute(f"""
+    with kb.workspace(scratch) as connection:
+        query = f"""
             WITH raw AS NOT MATERIALIZED (
-                FROM read_json({quoted(spool)}, columns = {columns}, format = 'newline_delimited')
+                FROM read_json(?, columns = {columns}, format = 'newline_delimited')
             ),
             counted AS (
                 SELECT links.name, coalesce(redirects.redirect, links.target) AS target, sum(links.count) AS count
@@ -96,11 +83,12 @@ def count_priors(kb: KnowledgeBase, path: PathLike, scratch: Path) -> Arrays:
                 SELECT DISTINCT id, unnest([id, wikipedia, replace(wikipedia, ' ', '_')]) AS target
                 FROM entities WHERE kind = 'entity'
             )
-            SELECT {key_hash_sql("name")} AS prior_names, share::FLOAT AS prior_shares,
-                   {code_sql("id", index.ID_PREFIX)} AS prior_codes
+            SELECT key_code(name) AS prior_names, share::FLOAT AS prior_shares,
+                   id_code(id) AS prior_codes
             FROM (SELECT *, count / sum(count) OVER (PARTITION BY name) AS share FROM counted) JOIN known USING (target)
             QUALIFY row_number() OVER (PARTITION BY name ORDER BY share DESC, id) <= {_PER_NAME} ORDER BY ALL
-        """).fetchnumpy()
+        """
+        found = connection.execute(query, [str(spool)]).fetchnumpy()
     if not len(found["prior_names"]):
         raise InputError(
             f"No link in {path} leads to an entity of {kb.path}. Targets must be its ids or Wikipedia titles."

@@ -1,7 +1,6 @@
 """What the linker knows of an entity, worked out once and remembered for a while."""
 
 import math
-import re
 from functools import lru_cache
 
 import numpy as np
@@ -9,17 +8,14 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from cluster.phrases import content_words
-from kbindex import KnowledgeBase
-from kbindex.matching import CLASSES, DESCRIPTION, ID, LABEL, POPULARITY, SAME_AS, SOURCE
-from kbindex.names import loose_words
+from kbindex.names import loose_words, split_qualifier
 from kbindex.records import WIKIDATA
-from kbindex.storage.index import HASH_MASK, ID_PREFIX, key_hash
-from kbindex.storage.relations_writer import PERSON_CLASSES
+from kbindex.relations.policy import PERSON_CLASSES
+from kbindex.snapshot import Snapshot
 
 _REMEMBERED = 100_000
 _MOST_LINKS = 2000
 _LINKS_IN_TEXT = 6
-_QUALIFIER = re.compile(r" \((.*)\)$")
 
 
 class Profile(Struct, gc=False):
@@ -43,7 +39,7 @@ class Profile(Struct, gc=False):
 
 
 def _label_fields(label: str) -> tuple[str, tuple[str, ...], bool]:
-    bare = _QUALIFIER.sub("", label)
+    bare = split_qualifier(label)[0]
     return label, tuple(loose_words(bare)), bare != label or ", " in label
 
 
@@ -53,55 +49,50 @@ def given_profile(identifier: str, title: str) -> Profile:
 
 
 class Profiles:
-    def __init__(self, kb: KnowledgeBase) -> None:
-        self.relations = kb.relations
-        self.matcher = self.relations.matcher
-        self._beside_wikidata = any(source.name == WIKIDATA for source in kb.generation.manifest.sources)
+    def __init__(self, kb: Snapshot) -> None:
+        self.kb = kb
+        self._person_words = kb.person_words
         self.get = lru_cache(_REMEMBERED)(self._profile)
 
+    def fields(self, profile: Profile) -> tuple[str, str, str]:
+        """What the KB says of the entity: its label, what it is, and what it links to."""
+        card = self.kb.card(profile.number)
+        classes = ((name, self.kb.number_of(name)) for name in profile.classes[:3])
+        kinds = [self.kb.card(found).label if found is not None else name * card.is_own for name, found in classes]
+        facts = dict.fromkeys(filter(None, [split_qualifier(profile.label)[1], card.description[:300], *kinds]))
+        linked = dict.fromkeys(
+            label for label in self.linked_labels(profile, _LINKS_IN_TEXT) if label and label not in facts
+        )
+        return profile.label[:200], ", ".join(facts), ", ".join(linked)
+
     def text(self, profile: Profile) -> str:
-        """What the KB says of the entity, for the entity encoder."""
-        card = self.matcher.card(profile.number)
-        qualifier = _QUALIFIER.search(profile.label)
-        classes = ((name, self.matcher.number_of(name)) for name in profile.classes[:3])
-        kinds = [
-            self.matcher.card(found)[LABEL] if found is not None else card[SOURCE] and name for name, found in classes
-        ]
-        facts = [
-            qualifier and qualifier[1],
-            card[DESCRIPTION][:300],
-            *kinds,
-            *self.linked_labels(profile, _LINKS_IN_TEXT),
-        ]
-        return f"{profile.label[:200]}: {', '.join(dict.fromkeys(filter(None, facts)))}"
+        """The fields as one text, for the entity encoder."""
+        label, *facts = self.fields(profile)
+        return f"{label}: {', '.join(filter(None, facts))}"
 
     def linked_labels(self, profile: Profile, most: int) -> list[str]:
         """Links to much-linked entities come first, since they say the most about what kind of thing it is."""
-        linked = map(self.relations.target, profile.links[np.argsort(~profile.link_inlinks)[:most]].tolist())
-        return [self.matcher.card(number)[LABEL] for number in linked if number is not None]
+        linked = map(self.kb.target, profile.links[np.argsort(~profile.link_inlinks)[:most]].tolist())
+        return [self.kb.card(number).label for number in linked if number is not None]
 
     def _profile(self, number: int) -> Profile:
-        card = self.matcher.card(number)
-        links, link_inlinks = self.relations.links(number)
-        label, popularity = card[LABEL] or card[ID], float(card[POPULARITY] or 0)
-        inlinks = self.relations.inlinks(number)
-        classes = tuple(filter(None, card[CLASSES].split("|")))
-        described = content_words(card[DESCRIPTION])
-        is_person = any(name in PERSON_CLASSES for name in classes) or (
-            not classes and " " in label and not self.relations.person_words.isdisjoint(described)
+        card, (links, link_inlinks), inlinks = self.kb.card(number), self.kb.links(number), self.kb.inlinks(number)
+        label, described = card.label or card.id, content_words(card.description)
+        is_person = any(name in PERSON_CLASSES for name in card.classes) or (
+            not card.classes and " " in label and not self._person_words.isdisjoint(described)
         )
         return Profile(
             number,
-            card[ID],
+            card.id,
             *_label_fields(label),
             terms=frozenset(described + content_words(label)),
-            classes=classes,
-            fame=math.log1p(popularity + inlinks + len(links) / 4),
+            classes=card.classes,
+            fame=math.log1p(card.popularity + inlinks + len(links) / 4),
             degree=inlinks + len(links),
-            is_newcomer=self._beside_wikidata and bool(card[SOURCE]) and not popularity,
+            is_newcomer=WIKIDATA in self.kb.sources and card.is_own and not card.popularity,
             is_person=is_person,
-            is_common_noun=not card[SOURCE] and label.islower(),
-            code=key_hash(ID_PREFIX + (card[SAME_AS] or card[ID])) & HASH_MASK,
+            is_common_noun=not card.is_own and label.islower(),
+            code=self.kb.id_code(card.same_as or card.id),
             links=links[:_MOST_LINKS],
             link_inlinks=link_inlinks[:_MOST_LINKS],
         )

@@ -1,8 +1,6 @@
 """Rankers: the interface that they share, the label-free one, and how a store keeps them."""
 
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -20,15 +18,25 @@ from entitylink.features import Weights
 from entitylink.priors import Priors, count_priors
 from entitylink.profiles import Profiles, given_profile
 from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays, load_artefact, save_artefact
+from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike, require_file
+from kbindex.core.publish import scratch_folder
 
 LABEL_FREE = "label-free"
 SUPERVISED_MODELS = ("prior", "local", "sgl-rel", "sgl-norm", "mul-rel", "supervised")
+_SLIDES_MODELS = ("local", "sgl-rel", "sgl-norm", "mul-rel")
+_MODELS_THAT_USE = {
+    **dict.fromkeys(["priors", "max_mentions"], (LABEL_FREE,)),
+    **dict.fromkeys(["labelled", "validate", "encoder"], SUPERVISED_MODELS),
+    **dict.fromkeys(["word_vectors", "page_text", "randomise"], _SLIDES_MODELS),
+    "epochs": (*_SLIDES_MODELS, "supervised"),
+    "entity_encoder": (LABEL_FREE, *_SLIDES_MODELS, "supervised"),
+}
 
 
 class Ranker(Protocol):
+    made: object  # tells it from every other ranker
     needs_vectors: bool
     threshold: float
     person_threshold: float
@@ -50,8 +58,19 @@ class Trained(Struct):
     word_vectors: EncoderSpec | None = None
 
 
-def rankers(store: Store) -> Shelf:
-    return Shelf(store.path, "rankers", ".safetensors")
+def require_used_by(model: str, **options: object) -> None:
+    for name, value in options.items():
+        if value is not None and model not in _MODELS_THAT_USE[name]:
+            raise InputError(
+                f"The model {model} has no use for --{name.replace('_', '-')}. Leave it out, or choose "
+                f"--model {' or '.join(_MODELS_THAT_USE[name])}."
+            )
+    if options["word_vectors"] and options["entity_encoder"]:
+        raise InputError("--word-vectors takes the place of --entity-encoder. Choose one.")
+
+
+def rankers(store: Store) -> Shelf[Trained]:
+    return Shelf(store.path, "rankers", Trained)
 
 
 def load_trained(kb: KnowledgeBase | None, store: Store, model: str) -> tuple[Trained, Arrays]:
@@ -61,7 +80,7 @@ def load_trained(kb: KnowledgeBase | None, store: Store, model: str) -> tuple[Tr
         raise StorageError(
             f"{store.path} has no trained model {model!r}. Run: kbindex train --store {store.path}{options}"
         )
-    trained, arrays = load_artefact(path, Trained)
+    trained, arrays = rankers(store).load(model)
     if kb:
         trained.provenance.require_related(kb, f"The model {model!r} in {store.path}", "run `kbindex train` again")
     return trained, arrays
@@ -73,8 +92,8 @@ class LabelFreeRanker:
     # People have many namesakes whom no KB lists, so a link to a person needs more.
     threshold, person_threshold = 0.12, 0.4
 
-    def __init__(self, weigher: Weigher | None) -> None:
-        self.weigher = weigher
+    def __init__(self, weigher: Weigher | None, made: object = None) -> None:
+        self.weigher, self.made = weigher, made
         self.profiles = weigher.finder.profiles if weigher else None
         self.needs_vectors = bool(weigher and weigher.context)
 
@@ -83,14 +102,14 @@ class LabelFreeRanker:
         """Without a store, it has the evidence that needs no training."""
         if kb is None:
             return cls(None)
-        profiles = Profiles(kb)
+        profiles = Profiles(kb.snapshot)
         if store is None:
             return cls(Weigher(CandidateFinder(profiles), Weights.default()))
         trained, arrays = load_trained(kb, store, LABEL_FREE)
         assert trained.entity_encoder
-        finder = CandidateFinder(profiles, Priors(arrays, profiles.relations) if "prior_names" in arrays else None)
+        finder = CandidateFinder(profiles, Priors(arrays, kb.snapshot) if "prior_names" in arrays else None)
         vectors = EntityVectors(profiles, trained.entity_encoder, store.path)
-        return cls(Weigher(finder, Weights.default(), ContextModel.from_arrays(arrays), vectors))
+        return cls(Weigher(finder, Weights.default(), ContextModel.from_arrays(arrays), vectors), trained)
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
         passages = [as_passage(encoded) for encoded in documents if not encoded.document.has_candidates]
@@ -132,24 +151,23 @@ def train_label_free(
 
     shelf = rankers(store)
     shelf.require_writable(LABEL_FREE)
+    if not store.manifest.mentions:
+        raise InputError(f"{store.path} holds no mentions, so there is nothing to learn from. Embed a corpus first.")
     if priors:
         require_file(priors)
+    passages = sampled_passages(store, max_mentions or MOST_MENTIONS, seed)
     spec = EncoderSpec.resolve(entity_encoder or DEFAULT_ENTITY_ENCODER)
-    provenance, profiles, arrays = Provenance.now(kb, store.manifest), Profiles(kb), Arrays()
+    provenance, profiles, arrays = Provenance.now(kb, store.manifest), Profiles(kb.snapshot), Arrays()
     if priors:
-        with tempfile.TemporaryDirectory(dir=store.path, prefix=".priors-") as scratch:
-            arrays = count_priors(kb, priors, Path(scratch))
+        with scratch_folder(store.path) as scratch:
+            arrays = count_priors(kb.snapshot, priors, scratch)
     try:
         has_clusters = clusterings(store).path(DEFAULT_NAME).exists()
         clustering: Clustering | None = Clustering.open(kb, store) if has_clusters else Clustering.build(kb, store)
     except InputError:  # no anchors; the links between entities may still settle some mentions
         clustering = None
-    weigher = Weigher(
-        CandidateFinder(profiles, Priors(arrays, profiles.relations) if priors else None), Weights.default()
-    )
-    passages = sampled_passages(store, max_mentions or MOST_MENTIONS, seed)
+    weigher = Weigher(CandidateFinder(profiles, Priors(arrays, kb.snapshot) if priors else None), Weights.default())
     context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path), profiles, clustering)
     trained = Trained(LABEL_FREE, provenance, spec, examples, seed)
-    with shelf.writing(LABEL_FREE) as draft:
-        save_artefact(draft, trained, arrays | context.to_arrays())
+    shelf.save(LABEL_FREE, trained, arrays | context.to_arrays())
     return trained

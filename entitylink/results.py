@@ -17,13 +17,19 @@ class RankedCandidate(Struct):
 
 
 class LinkedMention(FoundMention):
-    """Where `entity` is None, `confidence` is the chance that no candidate is right, and the clusters describe it."""
+    """`description` is the KB's. Where `entity` is None so is it, and `guess` may say what kind of thing is meant.
+
+    `confidence` is then the chance that no candidate is right.
+    """
 
     entity: str | None
     label: str | None
     confidence: float
     description: str | None
     candidates: list[RankedCandidate]
+    guess: str | None = None
 
     def caption(self) -> str:
-        return f"{self.entity} {self.label}" if self.entity else "not in the KB"
+        if self.entity:
+            return f"{self.entity} {self.label}"
+        return f"not linked; guess: {self.guess}" if self.guess else "not linked"

@@ -36,7 +36,7 @@ class SpacyLinker:
 
     def pipe(self, docs: Iterable[Any], batch_size: int = 128) -> Iterator[Any]:
         from embedstore.documents import as_document
-        from embedstore.finding.finders import NOT_NAMES
+        from embedstore.finding.tagging import NOT_NAMES
 
         docs = iter(docs)
         while batch := list(islice(docs, batch_size)):

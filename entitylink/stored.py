@@ -1,38 +1,50 @@
 """Linking a store's own documents into a file that is also the run's checkpoint."""
 
-import os
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
+from embedstore import Store
+from embedstore.pipeline import Encoded
 from kbindex.core.errors import InputError, StorageError
-from kbindex.core.files import PathLike
-from kbindex.core.progress import progress
-
-if TYPE_CHECKING:
-    from entitylink.linker import Linker
+from kbindex.core.progress import notice, progress
+from kbindex.core.publish import staged
 
 
-def link_stored(linker: "Linker", output: PathLike, explain: bool) -> int:
+class _Origin(msgspec.Struct):
+    """What each line says of itself. `made_by` stands for the KB, model, threshold and overrides."""
+
+    store: str
+    serial: int
+    made_by: str = ""
+    source: str = ""
+
+
+def link_stored(
+    store: Store, annotate: Callable[[Sequence[Encoded]], Sequence[object]], made_by: str, path: Path
+) -> int:
     from filelock import FileLock, Timeout
 
-    store = linker.store
-    if store is None:
-        raise InputError("Linking stored documents needs their store. Give it with --store.")
-    manifest, written, path = store.manifest, 0, Path(output)
-    opening = msgspec.json.encode({"store": manifest.id})[:-1]
+    manifest, written = store.manifest, 0
     try:
-        with FileLock(store.path / "linking.lock", timeout=0), path.open("a+b") as file:
-            last = _last_serial(file, opening, path)
-            with progress("Linking", manifest.documents, " documents") as bar:
+        with FileLock(store.path / "linking.lock", timeout=0):
+            is_linked = _keep_current_lines(path, store, made_by)
+            with path.open("ab") as file, progress("Linking", manifest.documents, " documents") as bar:
                 for block in store.blocks.each(vectors=True, documents=True):
-                    new = [(stored, encoded) for stored, encoded in block.encoded() if stored.serial > last]
-                    for (stored, _), linked in zip(
-                        new, linker.annotate([encoded for _, encoded in new], explain), strict=True
-                    ):
-                        origin = {"store": manifest.id, "serial": stored.serial, "source": stored.source}
-                        file.write(msgspec.json.encode(origin | msgspec.to_builtins(linked)) + b"\n")
+                    new = [
+                        pair
+                        for pair in block.encoded()
+                        if pair[0].serial < len(is_linked) and not is_linked[pair[0].serial]
+                    ]
+                    for (stored, _), linked in zip(new, annotate([encoded for _, encoded in new]), strict=True):
+                        origin = _Origin(manifest.id, stored.serial, made_by, stored.source)
+                        file.write(
+                            msgspec.json.encode(msgspec.to_builtins(origin) | msgspec.to_builtins(linked)) + b"\n"
+                        )
                     file.flush()
                     written += len(new)
                     bar.update(len(block.documents))
@@ -44,16 +56,39 @@ def link_stored(linker: "Linker", output: PathLike, explain: bool) -> int:
     return written
 
 
-def _last_serial(file: IO[bytes], opening: bytes, path: Path) -> int:
-    """The last document in the file. A line that a kill left unfinished is dropped."""
-    end, size = file.seek(0, os.SEEK_END), 1 << 16
-    file.seek(0)
-    if not opening.startswith(file.read(len(opening))):
-        raise InputError(f"{path} holds something other than this store's links. Choose a new file.")
-    while True:
-        start = file.seek(max(0, end - size))
-        *lines, unfinished = file.read().split(b"\n")
-        if len(lines) > 1 or not start:
-            file.truncate(end - len(unfinished))
-            return int(msgspec.json.decode(lines[-1])["serial"]) if lines else -1
-        size *= 8
+def _keep_current_lines(path: Path, store: Store, made_by: str) -> NDArray[np.bool_]:
+    """Leave only the lines that linking would write again, and say of each serial number whether it has one."""
+    manifest = store.manifest
+    is_stored, is_linked = np.zeros((2, manifest.documents_made), bool)
+    if not path.exists():
+        return is_linked
+    for block in store.blocks.each(vectors=False, documents=True):
+        is_stored[[stored.serial for stored in block.documents if stored.serial < len(is_stored)]] = True
+    kept, outdated = bytearray(), 0
+    with path.open("rb") as file:
+        for origin in _origins(file, manifest.id, path):
+            is_wanted = origin is not None and 0 <= origin.serial < len(is_stored) and is_stored[origin.serial]
+            if origin and is_wanted and origin.made_by == made_by and not is_linked[origin.serial]:
+                is_linked[origin.serial] = True
+                kept.append(True)
+            else:
+                outdated += bool(origin and is_wanted and origin.made_by != made_by)
+                kept.append(False)
+    if outdated:
+        notice(f"{outdated:,} documents in {path} were linked with another KB, model or options, and are linked again.")
+    if not all(kept):
+        with staged(path) as draft, draft.open("wb") as copy, path.open("rb") as file:
+            copy.writelines(line for line, is_kept in zip(file, kept, strict=True) if is_kept)
+    return is_linked
+
+
+def _origins(file: IO[bytes], store_id: str, path: Path) -> Iterator[_Origin | None]:
+    """None for a last line that a kill left unfinished. A line that is not ours stops the run, and is kept."""
+    decode, opening = msgspec.json.Decoder(_Origin).decode, msgspec.json.encode({"store": store_id})[:-1]
+    for number, line in enumerate(file, 1):
+        try:
+            if not opening.startswith(line[: len(opening)]):
+                raise ValueError
+            yield decode(line) if line.endswith(b"\n") else None
+        except (ValueError, msgspec.MsgspecError, RecursionError):
+            raise InputError(f"{path}, line {number}: not one of this store's links. Choose a new file.") from None

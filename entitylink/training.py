@@ -35,8 +35,10 @@ def sampled_passages(store: Store, most: int, seed: int) -> list[Passage]:
     share, rng = most / max(1, store.manifest.mentions), np.random.default_rng(seed)
     if share < 1:
         notice(f"Training on a seeded sample of about {most:,} of the store's {store.manifest.mentions:,} mentions.")
-    chosen = (encoded for encoded in store.documents() if encoded.spans and rng.random() < share)
-    return [as_passage(encoded)[0] for encoded in chosen]
+    chosen = [as_passage(encoded)[0] for encoded in store.documents() if encoded.spans and rng.random() < share]
+    if not chosen:
+        raise InputError(f"A sample of about {most:,} mentions took no document of {store.path}. Raise --max-mentions.")
+    return chosen
 
 
 def sure_links(weigher: Weigher, passages: Sequence[Passage]) -> Iterator[Example]:
@@ -132,7 +134,7 @@ def _add_clusters(model: ContextModel, clustering: Clustering, vectors: EntityVe
             unit_rows(batch.vectors[[row for row, _ in found]]) - model.centre,
         )
     named = [
-        (cluster, profiles.matcher.number_of(clustering.texts.entities[name]))
+        (cluster, profiles.kb.number_of(clustering.texts.entities[name]))
         for cluster, name in sorted(set(members.values()))
     ]
     known = [(cluster, profiles.get(number)) for cluster, number in named if number is not None]

@@ -4,29 +4,32 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 from urllib.parse import quote
 
-from embedstore.corpora.base import ReadOptions
+from embedstore.corpora.base import Opened, ReadOptions
+from embedstore.corpora.formats import require_used
 from embedstore.corpora.nif import ITSRDF, NIF
+from embedstore.corpora.records import row_document, table_of
 from embedstore.documents import Document
 from embedstore.sentences import sentence_around, surface_form
 from entitylink.linker import Linked, Linker
 from entitylink.results import LinkedMention
-from kbindex.core.files import read_lines
-from kbindex.core.tables import Table, column_key
-from kbindex.names import name_key
+from kbindex.core.errors import InputError
+from kbindex.core.files import open_bytes
+from kbindex.core.tables.writing import write_csv
+from kbindex.names import is_item_id, name_key
 
 if TYPE_CHECKING:
     from rdflib import Graph
 
 WIKIDATA_URI = "http://www.wikidata.org/entity/"
 DOUBTFUL_BELOW = 0.7
+_ADDED_COLUMNS = {"kb_mentions": "text", "kb_ids": "entity", "kb_descriptions": "description", "kb_guesses": "guess"}
 
 
 def entity_uri(identifier: str) -> str:
-    is_item = identifier[0] == "Q" and identifier[1:].isdecimal()
-    return WIKIDATA_URI + identifier if is_item else f"urn:kbindex:entity:{quote(identifier, safe='')}"
+    return WIKIDATA_URI + identifier if is_item_id(identifier) else f"urn:kbindex:entity:{quote(identifier, safe='')}"
 
 
 def add_nif(graph: "Graph", document: Linked, context: str) -> None:
@@ -72,20 +75,31 @@ def as_nif(documents: Iterable[Linked]) -> Iterator[str]:
         yield graph.serialize(format="turtle")
 
 
-def linked_table(linker: Linker, path: Path, options: ReadOptions) -> Iterator[list[object]]:
-    """A CSV's rows, each with its mentions, ids and descriptions in three more columns."""
-    table = Table(read_lines(path), path, [options.text_field], "Name the column of text with --text-field.")
-    at, waiting = table.columns.index(column_key(options.text_field)), deque[list[str]]()
+def write_linked_table(linker: Linker, path: Path, options: ReadOptions, output: IO[bytes]) -> None:
+    """A table as it was saved, with each row's mentions, ids, descriptions and guesses in four more columns."""
+    if options.format not in (None, "csv"):
+        raise InputError(f"--csv adds columns to a table, so it has no use with --format {options.format}.")
+    require_used(options, ["csv"], path)
+    with open_bytes(path) as stream:
+        table, waiting = table_of(Opened(path, stream, options)), deque[list[str]]()
 
-    def documents() -> Iterator[Document]:
-        for _, cells in table.rows():
-            waiting.append(cells)
-            yield Document(cells[at])
+        def documents() -> Iterator[Document]:
+            for row in table:
+                document = row_document(row, options)
+                if isinstance(document, str) or document.problem():  # the output must match the rows one for one
+                    raise InputError(
+                        f"{row.place}: {document if isinstance(document, str) else document.problem()}. Correct it."
+                    )
+                waiting.append(row.cells)
+                yield document
 
-    yield [*table.header, "kb_mentions", "kb_ids", "kb_descriptions"]
-    for linked in linker.link_corpus(documents()):
-        columns = ([getattr(m, name) or "" for m in linked.mentions] for name in ("text", "entity", "description"))
-        yield [*waiting.popleft(), *(" | ".join(values) for values in columns)]
+        def rows() -> Iterator[list[str]]:
+            yield [*table.header, *_ADDED_COLUMNS]
+            for linked in linker.link_corpus(documents()):
+                columns = ([getattr(m, name) or "" for m in linked.mentions] for name in _ADDED_COLUMNS.values())
+                yield [*waiting.popleft(), *(" | ".join(values) for values in columns)]
+
+        write_csv(rows(), output, table.grid.style, passed_through=len(table.header))
 
 
 @dataclass

@@ -3,15 +3,14 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from kbindex.records import ANY_LANGUAGE
 from kbindex.results import verdict
-
-if TYPE_CHECKING:
-    from kbindex.kb import KnowledgeBase
+from kbindex.snapshot import Snapshot
 
 _BINS = {0: "0", 1: "1", 2: "2", 5: "3-5", 10: "6-10", 100: "11-100", 1000: "101-1000", 2**63: "over 1000"}
 
@@ -49,7 +48,7 @@ class Ambiguity(Struct):
 
 
 def measure(
-    kb: "KnowledgeBase",
+    kb: Snapshot,
     names: Iterable[str] | Mapping[str, float] | None,
     exact: bool,
     languages: tuple[str, ...],
@@ -63,7 +62,7 @@ def measure(
         frequencies: Mapping[str, float] = names if isinstance(names, Mapping) else Counter(names)
         counts = []
         for name, frequency in frequencies.items():
-            found = kb.lookup(name, exact=exact, lang=languages, limit=1)
+            found = kb.matcher.filtered(name, 1, exact, languages) if exact or languages else kb.lookup(name)
             weights[found.count, found.markers] = weights.get((found.count, found.markers), 0) + frequency
             if found.status == "ambiguous":
                 counts.append(NameCount(name, found.count, found.markers))
@@ -87,14 +86,12 @@ def measure(
         histogram=histogram,
         most_ambiguous=most,
         rule="exact" if exact else "default",
-        languages=list(languages or kb.generation.manifest.options.languages),
+        languages=list(languages or kb.options.languages),
         provenance=_provenance(kb),
     )
 
 
-def _provenance(kb: "KnowledgeBase") -> dict[str, Any]:
-    from pathlib import Path
-
+def _provenance(kb: Snapshot) -> dict[str, Any]:
     manifest = kb.generation.manifest
     return {
         "sources": [Path(source.location).name for source in manifest.sources],
@@ -108,7 +105,7 @@ def _provenance(kb: "KnowledgeBase") -> dict[str, Any]:
 
 
 def _whole_kb(
-    kb: "KnowledgeBase", exact: bool, languages: tuple[str, ...], top: int
+    kb: Snapshot, exact: bool, languages: tuple[str, ...], top: int
 ) -> tuple[dict[tuple[int, int], float], list[NameCount]]:
     from sqlalchemy import Select, case, func, select, true
 

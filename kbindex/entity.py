@@ -5,6 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from kbindex.core.errors import InputError
+from kbindex.dumps.languages import wiki_of
+from kbindex.names import is_item_id
 from kbindex.records import ANY_LANGUAGE, Record
 
 
@@ -68,7 +70,7 @@ class Entity(Struct):
         from qwikidata.entity import WikidataItem
 
         identifier = self.same_as or self.id
-        if not (identifier[0] == "Q" and identifier[1:].isdecimal()):
+        if not is_item_id(identifier):
             raise InputError(f"{self.id} is not a Wikidata item. Use its fields, or give it a same_as.")
         aliases: dict[str, list[dict[str, str]]] = {}
         for name in self.names:
@@ -78,7 +80,7 @@ class Entity(Struct):
         if ANY_LANGUAGE in labels:  # qwikidata knows nothing of `mul`, and asks for English by default
             labels.setdefault("en", labels[ANY_LANGUAGE])
         title_langs = [name.lang for name in self.names if name.name == self.wikipedia and name.lang != ANY_LANGUAGE]
-        wiki = ("en" if "en" in title_langs or not title_langs else title_langs[0]).replace("-", "_") + "wiki"
+        wiki = wiki_of("en" if "en" in title_langs or not title_langs else title_langs[0])
         return WikidataItem(
             {
                 "type": "item",

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from kbindex.building import write_layer
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
 from kbindex.core.publish import new_output, sole_writer, staged
+from kbindex.filling import write_layer
+from kbindex.records import rekeyed
 from kbindex.storage.database import connect, create_views, members_sql, quoted, showing_progress, subclasses_sql
+from kbindex.storage.generations import Generation, next_generation
 from kbindex.storage.layer import count_contents, fetch_records
-from kbindex.storage.manifest import Generation, next_generation
 
 
 def export_parquet(generation: Generation, folder: PathLike) -> None:
@@ -54,6 +55,6 @@ def extract(generation: Generation, root: Path, classes: tuple[str, ...]) -> Non
             WHERE number IN (SELECT entity FROM shared) OR id IN ({subclasses_sql(classes, "whole_entities")})
                 OR kind = 'redirect' AND same_as IN (SELECT id FROM whole_entities WHERE number IN (FROM members))
         )"""
-        write_layer(connection, new, fetch_records(connection, chosen, "shared"))
+        write_layer(connection, new, map(rekeyed, fetch_records(connection, chosen, "shared")))
         manifest.kinds, manifest.names = count_contents(connection, new)
         manifest.options = msgspec.structs.replace(manifest.options, include_classes=classes)

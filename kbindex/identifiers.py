@@ -21,7 +21,8 @@ def resolve_labels(kb: KnowledgeBase, labels: Iterable[str]) -> dict[str, str]:
     distinct = set(labels)
     found = {label: entity.id for label in distinct if (entity := kb.by_id(plain_id(label)))}
     titles = {label: as_title(label) for label in distinct - found.keys()}
-    with kb.queries.cursor() as cursor:
-        query = f"SELECT wikipedia, id FROM entities WHERE wikipedia IN (SELECT unnest({quoted_list(titles.values())}))"
-        by_title = dict(cursor.execute(query + " ORDER BY id DESC").fetchall())
+    wanted = f"SELECT unnest({quoted_list(titles.values())})"
+    by_title = dict(
+        kb.snapshot.select(f"SELECT wikipedia, id FROM entities WHERE wikipedia IN ({wanted}) ORDER BY id DESC")
+    )
     return found | {label: by_title[title] for label, title in titles.items() if title in by_title}

@@ -3,51 +3,56 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from kbindex.core.errors import InputError, StorageError
+from kbindex.core.arguments import as_path, require_text
+from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, folder_bytes
-from kbindex.matching import Hit, Matcher
+from kbindex.core.tables.layout import Layout
 from kbindex.options import BuildOptions, distinct
-from kbindex.results import Candidate, Lookup
-from kbindex.storage.index import BEARER
-from kbindex.storage.manifest import FORMAT, Generation, current_number
+from kbindex.results import Candidate, Lookup, Update, verdict
+from kbindex.snapshot import Snapshot
+from kbindex.storage.generations import Generation, current_number
+from kbindex.storage.manifest import FORMAT
 
 if TYPE_CHECKING:
     import pyarrow
 
     from kbindex.ambiguity import Ambiguity
-    from kbindex.building import Update
     from kbindex.entity import Entity
-    from kbindex.queries import Queries
-    from kbindex.relations import Relations
     from kbindex.sources import SourceLike
 
-Names = str | Iterable[str]
+Names: TypeAlias = str | Iterable[str]
+KnowledgeBaseLike: TypeAlias = "KnowledgeBase | PathLike"
 
 
 class KnowledgeBase:
-    """One generation of a KB. It keeps answering while a writer makes the next; `refreshed` moves on to that."""
+    """An alias table. It answers from the generation that it opened, whatever other writers do meanwhile."""
 
-    def __init__(self, generation: Generation) -> None:
-        self.generation, self.matcher = generation, Matcher(generation)
-        self._queries: Queries | None = None
-        self._relations: Relations | None = None
+    def __init__(self, snapshot: Snapshot) -> None:
+        if not isinstance(snapshot, Snapshot):
+            raise InputError("Open a KB with KnowledgeBase.open(path), or make one with KnowledgeBase.build.")
+        self.snapshot = snapshot
+
+    def __repr__(self) -> str:
+        entities = self.snapshot.generation.manifest.entities
+        return f"<KnowledgeBase {self.path}: {entities:,} entities, generation {self.snapshot.number}>"
 
     @classmethod
     def open(cls, path: PathLike) -> "KnowledgeBase":
-        root = Path(path).absolute()
-        generation = Generation.current(root)
-        if generation.manifest.format < FORMAT:
-            from kbindex.maintenance import migrate
+        """The current generation of the KB in a folder. One of an older format is upgraded first, if it can be."""
+        root = as_path(path, "The KB")
+        if (generation := Generation.current(root)).manifest.format < FORMAT:
+            from kbindex.upgrading import upgrade_if_possible
 
-            generation = migrate(root)
-        try:
-            return cls(generation)
-        except StorageError:
-            if current_number(root) == generation.manifest.generation:
-                raise
-            return cls.open(root)  # a writer has just replaced it
+            upgrade_if_possible(root)
+            generation = Generation.current(root)
+        return cls(Snapshot(generation))
+
+    @classmethod
+    def of(cls, kb: KnowledgeBaseLike) -> "KnowledgeBase":
+        """A KB, or the one at a path, as an object of its own that the given one's `update` does not move."""
+        return cls(kb.snapshot) if isinstance(kb, KnowledgeBase) else cls.open(kb)
 
     @classmethod
     def build(
@@ -64,6 +69,9 @@ class KnowledgeBase:
         priorities: Mapping[str, int] | None = None,
         allow_partial: bool = False,
         replace: bool = False,
+        sheet: str | None = None,
+        header_row: int | None = None,
+        encoding: str | None = None,
         workers: int | None = None,
         memory: str | None = None,
         scheduler: str | None = None,
@@ -76,10 +84,11 @@ class KnowledgeBase:
             distinct(lang), all_items, distinct(include_classes), distinct(exclude_classes), distinct(keep_properties)
         )
         build(
-            Path(path).absolute(),
+            as_path(path, "The KB"),
             sources,
             options,
             Resources.choose(workers, memory, scheduler),
+            layout=Layout(sheet, header_row, encoding),
             popularity=popularity,
             priorities=priorities or {},
             allow_partial=allow_partial,
@@ -95,61 +104,75 @@ class KnowledgeBase:
         remove: Names = (),
         priorities: Mapping[str, int] | None = None,
         allow_partial: bool = False,
+        sheet: str | None = None,
+        header_row: int | None = None,
+        encoding: str | None = None,
         workers: int | None = None,
         memory: str | None = None,
-    ) -> "Update":
-        """Apply changed items and new versions of own tables, or rebuild from a newer `dump`."""
-        from kbindex.building import update
-        from kbindex.dumps.spooling import Resources
+    ) -> Update:
+        """Apply changed items and new versions of own tables, or rebuild from a newer `dump`.
 
-        resources = Resources.choose(workers, memory)
+        This object moves on to the new generation. A Linker or Describer that is open keeps the one it has.
+        """
+        from kbindex.dumps.spooling import Resources
+        from kbindex.updating import update
+
         report = update(
             self.path,
             changes,
             dump,
-            resources,
+            Resources.choose(workers, memory),
+            layout=Layout(sheet, header_row, encoding),
             remove=distinct(remove),
             priorities=priorities or {},
             allow_partial=allow_partial,
         )
-        self._move_on()
+        self.snapshot = self.open(self.path).snapshot
         return report
 
     def refreshed(self) -> "KnowledgeBase":
         """This object, or a newer generation if there is one."""
-        return self if current_number(self.path) == self.generation.manifest.generation else self.open(self.path)
+        return self if current_number(self.path) == self.snapshot.number else self.open(self.path)
 
     @property
     def path(self) -> Path:
-        return self.generation.root
+        return self.snapshot.path
 
     def lookup(
         self, name: str, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()
     ) -> Lookup:
-        """A name's status and its candidates, best first. A `limit` of 0 lists all."""
+        """A name's status and its candidates, best first. A `limit` of 0 lists all. `classes` narrow only the list."""
+        if type(name) is not str:
+            require_text(name, "A name", "For several, use lookup_many.")
         if exact or lang or classes:
-            return self.matcher.filtered(name, limit, exact, self.languages(lang), self._subclasses(classes))
-        return self.matcher.lookup(name, limit)
+            return self.snapshot.matcher.filtered(name, limit, exact, self._languages(lang), self._subclasses(classes))
+        return self.snapshot.matcher.lookup(name, limit)
 
-    def lookup_many(self, names: Iterable[str], **options: Any) -> list[Lookup]:
-        """`lookup` for each of a list or an Arrow array of names, in order."""
-        return list(self._lookups(names, options))
+    def lookup_many(
+        self, names: Names, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()
+    ) -> list[Lookup]:
+        """`lookup` for each of a list, a pandas Series or an Arrow array, in order. A missing value is unknown."""
+        return list(self._lookups(names, exact, limit, lang, classes))
 
-    def lookup_arrow(self, names: Iterable[str], **options: Any) -> "pyarrow.Table":
+    def lookup_arrow(
+        self, names: Names, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()
+    ) -> "pyarrow.Table":
+        """`lookup_many` as a table with a row a name, without holding an object for each."""
         from kbindex.arrow_results import lookups_table
 
-        return lookups_table(self._lookups(names, options))
+        return lookups_table(self._lookups(names, exact, limit, lang, classes))
 
-    def _lookups(self, names: Iterable[str], options: dict[str, Any]) -> Iterator[Lookup]:
-        listed = (
-            names.to_pylist() if hasattr(names, "to_pylist") else distinct(names) if isinstance(names, str) else names
-        )
-        return (self.lookup(name or "", **options) for name in listed)
+    def lookup_prefix(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> Lookup:
+        """`search` with a status and a count, which are those of all names that start with `prefix`."""
+        candidates = self.search(prefix, limit=limit, lang=lang, classes=classes)
+        count, markers = self.snapshot.queries.prefix_counts(prefix, self._languages(lang))
+        status, reason = verdict(count, markers)
+        return Lookup(prefix, status, count, markers, f"by prefix: {reason}", candidates)
 
     def by_id(self, identifier: str) -> Candidate | None:
         """The entity that an id stands for, following merges."""
-        number = self.matcher.number_of(identifier)
-        return None if number is None else self.matcher.candidates([Hit(number, BEARER, "id")], 1)[0]
+        number = self.snapshot.number_of(require_text(identifier, "An id"))
+        return None if number is None else self.snapshot.candidate(number, "id")
 
     def current_id(self, identifier: str) -> str | None:
         """What an id has become through merges, or None if the KB no longer has it."""
@@ -158,7 +181,7 @@ class KnowledgeBase:
 
     def entity(self, identifier: str) -> "Entity":
         """All that is kept on an entity. This reads the tables, so it takes milliseconds."""
-        found = self.queries.entities([identifier])
+        found = self.snapshot.entities([require_text(identifier, "An id", "An unlinked mention has no entity.")])
         if not found:
             raise InputError(f"{identifier!r} is not an id in {self.path}. Find ids with `kbindex lookup NAME`.")
         return found[identifier]
@@ -167,34 +190,29 @@ class KnowledgeBase:
         """Entities that an unknown name may mean. `matched_by` says how each was found."""
         from kbindex.suggesting import life_years, suggested_hits
 
-        languages = self.languages(lang)
-        found = self.matcher.candidates(
-            suggested_hits(self.matcher, name, languages), 0, languages, self._subclasses(classes)
-        )
+        matcher, languages = self.snapshot.matcher, self._languages(lang)
+        hits = suggested_hits(matcher, require_text(name, "A name"), languages)
+        found = matcher.candidates(hits, 0, languages, self._subclasses(classes))
         born, died = life_years(name)
         if born and len(found) > 1:
-            entities = self.queries.entities([candidate.id for candidate in found])
+            entities = self.snapshot.entities([candidate.id for candidate in found])
             found.sort(key=lambda c: (entities[c.id].born != born) + (died is not None and entities[c.id].died != died))
         return found[: limit or None]
 
     def search(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> list[Candidate]:
         """The most popular bearers of names that start with `prefix`."""
-        languages = self.languages(lang)
-        hits = self.queries.prefix_hits(prefix, languages)
-        return self.matcher.candidates(hits, limit, languages, self._subclasses(classes))
+        languages = self._languages(lang)
+        hits = self.snapshot.queries.prefix_hits(require_text(prefix, "A prefix"), languages)
+        return self.snapshot.matcher.candidates(hits, limit, languages, self._subclasses(classes))
 
     def ambiguity(
-        self,
-        names: Iterable[str] | Mapping[str, float] | None = None,
-        *,
-        exact: bool = False,
-        lang: Names = (),
-        top: int = 10,
+        self, names: Names | Mapping[str, float] | None = None, *, exact: bool = False, lang: Names = (), top: int = 10
     ) -> "Ambiguity":
         """How ambiguous some names are, or all of the KB's. A mapping weights each name by its frequency."""
         from kbindex.ambiguity import measure
 
-        return measure(self, names, exact, self.languages(lang), top)
+        chosen = names if names is None or isinstance(names, Mapping) else _each_name(names)
+        return measure(self.snapshot, chosen, exact, self._languages(lang), top)
 
     def own_names(self, identifier: str, *, exact: bool = False, lang: Names = ()) -> list[str]:
         """The entity's names that belong to it alone."""
@@ -206,34 +224,36 @@ class KnowledgeBase:
         return own
 
     def sql(self, query: str, parameters: Iterable[object] = ()) -> "pyarrow.Table":
-        """Query the views `entities`, `names` and `statements`."""
-        with self.queries.cursor() as cursor:
+        """Query the views `entities`, `names` and `statements`. Each `?` takes one of the parameters."""
+        with self.snapshot.queries.cursor() as cursor:
             return cursor.execute(query, list(parameters)).to_arrow_table()
 
     def export(self, folder: PathLike) -> None:
         """Write the entities, names and statements as Parquet files in a new folder."""
         from kbindex.exporting import export_parquet
 
-        export_parquet(self.queries.generation, folder)
+        export_parquet(self.snapshot.generation, folder)
 
     def extract(self, path: PathLike, classes: Names) -> "KnowledgeBase":
         """A new, small KB of some classes, in which each of their names is as ambiguous as it is here."""
         from kbindex.exporting import extract
 
-        extract(self.queries.generation, Path(path).absolute(), distinct(classes))
+        extract(self.snapshot.generation, as_path(path, "The new KB"), self._classes(classes))
         return self.open(path)
 
     @staticmethod
-    def verify(path: PathLike, *, repair: bool = False) -> None:
-        """Raise StorageError if the KB is damaged. With `repair`, derive its index again first."""
+    def verify(path: KnowledgeBaseLike, *, repair: bool = False) -> None:
+        """Raise StorageError if any of the KB's files is damaged. With `repair`, first remake those that can be."""
         from kbindex.maintenance import verify
 
-        verify(Path(path).absolute(), repair)
+        verify(path.path if isinstance(path, KnowledgeBase) else as_path(path, "The KB"), repair)
 
     def info(self) -> dict[str, Any]:
+        """What `kbindex info --json` prints: counts, sources and the options of the build."""
         import msgspec
 
-        manifest = self.generation.manifest
+        generation = self.snapshot.generation
+        manifest = generation.manifest
         fields = {
             key: value for key, value in msgspec.to_builtins(manifest).items() if key not in ("layers", "options")
         }
@@ -243,43 +263,42 @@ class KnowledgeBase:
             "partial": any(source.partial for source in manifest.sources),
             **fields,
             **msgspec.to_builtins(manifest.options),
-            "bytes": folder_bytes(self.generation.folder),
+            "bytes": folder_bytes(generation.folder),
         }
 
-    def languages(self, lang: Names) -> tuple[str, ...]:
-        chosen = distinct(lang)
-        for language in chosen:
-            if language not in self.matcher.languages:
-                held = ", ".join(self.matcher.languages)
-                raise InputError(f"{self.path} holds names in {held}. Build it with --lang {language} to ask in that.")
+    def _lookups(self, names: Names, exact: bool, limit: int, lang: Names, classes: Names) -> Iterator[Lookup]:
+        lang, classes = distinct(lang), distinct(classes)
+        return (self.lookup(name, exact=exact, limit=limit, lang=lang, classes=classes) for name in _each_name(names))
+
+    def _languages(self, lang: Names) -> tuple[str, ...]:
+        chosen, held = distinct(lang), self.snapshot.matcher.languages
+        if lacking := next((language for language in chosen if language not in held), None):
+            from kbindex.dumps.languages import require_language
+
+            require_language(lacking)
+            raise InputError(
+                f"{self.path} holds names in {', '.join(held)}. Build it with --lang {lacking} to ask in that."
+            )
         return chosen
 
-    @property
-    def queries(self) -> "Queries":
-        from kbindex.queries import Queries
-
-        while self._queries is None:
-            try:
-                self._queries = Queries(self.generation, self.matcher)
-            except StorageError:
-                if self.refreshed() is self:
-                    raise
-                self._move_on()  # a writer removed this generation before its tables were opened
-        return self._queries
-
-    @property
-    def relations(self) -> "Relations":
-        """Loose name forms and links. Their index is derived on first use."""
-        from kbindex.relations import Relations
-
-        if self._relations is None:
-            self._relations = Relations.open(self)
-        return self._relations
+    def _classes(self, classes: Names) -> tuple[str, ...]:
+        for name in (chosen := distinct(classes)):
+            if not self.snapshot.has_class(name):
+                raise InputError(f"The class {name!r} is no id or type in {self.path}. Give an id like Q5.")
+        return chosen
 
     def _subclasses(self, classes: Names) -> frozenset[str] | None:
-        return self.queries.subclasses(distinct(classes)) if classes else None
+        return self.snapshot.queries.subclasses(self._classes(classes)) if classes else None
 
-    def _move_on(self) -> None:
-        newer = self.open(self.path)
-        self.generation, self.matcher, self._queries = newer.generation, newer.matcher, None
-        self._relations = None
+
+def optional_kb(kb: "KnowledgeBaseLike | None") -> KnowledgeBase | None:
+    return None if kb is None else KnowledgeBase.of(kb)
+
+
+def _each_name(names: Any) -> Iterator[str]:
+    if hasattr(names, "columns") or not hasattr(names, "__iter__"):
+        raise InputError(f"Names are a list or one column of a table, not {type(names).__name__}.")
+    if hasattr(names, "fillna"):
+        names = names.astype(object).fillna("")
+    listed = [names] if isinstance(names, str) else names.to_pylist() if hasattr(names, "to_pylist") else names
+    return (name or "" for name in listed)

@@ -1,39 +1,50 @@
-"""Checking a KB, repairing its index, and bringing an older format up to date."""
+"""Checking a KB, and making again whatever of it can be made again."""
 
-import tempfile
+from copy import deepcopy
 from pathlib import Path
 
-from kbindex.core.errors import StorageError
-from kbindex.core.publish import sole_writer
+from kbindex.core.progress import notice
+from kbindex.core.publish import discard, sole_writer
+from kbindex.damage import Damage, find_damage
+from kbindex.dumps.spooling import Resources
+from kbindex.filling import carry_over, fill
+from kbindex.sources import Sources
+from kbindex.storage.copies import table_file
 from kbindex.storage.database import connect
-from kbindex.storage.index import Index
-from kbindex.storage.layer import count_contents
-from kbindex.storage.manifest import FORMAT, Generation
-
-
-def migrate(root: Path) -> Generation:
-    from kbindex.storage.migrate import rewrite
-
-    with sole_writer(root, "kb"):
-        generation = Generation.current(root)
-        if generation.manifest.format < FORMAT:
-            rewrite(generation, upgrade=True)
-    return Generation.current(root)
+from kbindex.storage.generations import Generation, next_generation
+from kbindex.storage.index_writer import write_index
+from kbindex.storage.manifest import FORMAT, MAIN
 
 
 def verify(root: Path, repair: bool) -> None:
-    generation = Generation.current(root)
-    with connect(Path(tempfile.gettempdir())) as connection:
-        counted = count_contents(connection, generation)
-        for table in ("entities", "names"):  # reading every block makes DuckDB check its checksum
-            connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
-    if counted != (generation.manifest.kinds, generation.manifest.names):
-        raise StorageError(f"The tables in {generation.folder} do not match their manifest. Build the KB again.")
-    if repair:
-        from kbindex.storage.migrate import rewrite  # importing Alembic takes longer than the check
-
+    damage = find_damage(Generation.current(root))
+    if damage and repair and damage[0].is_repairable:
         with sole_writer(root, "kb"):
-            rewrite(Generation.current(root), upgrade=False)
-        generation = Generation.current(root)
-    for layer in generation.manifest.layers:
-        Index(generation.index(layer)).check()
+            old = Generation.current(root)
+            mend(old, find_damage(old))
+        damage = find_damage(Generation.current(root))
+    if damage:
+        raise damage[0].error()
+
+
+def mend(old: Generation, damage: list[Damage]) -> None:
+    """Publish a sound copy of a generation. The caller holds the writer's lock."""
+    for each in damage:
+        if not each.is_repairable:
+            raise each.error()
+        notice(f"Making {each.path} again.")
+        if each.path.parent != old.folder:  # derived, and made when it is next needed
+            discard(each.path)
+    names = {each.path.name for each in damage if each.path.parent == old.folder}
+    if names and old.manifest.format < FORMAT:
+        from kbindex.upgrading import upgrade
+
+        upgrade(old)
+    elif names:
+        with next_generation(old.root, deepcopy(old.manifest), copy_of=old) as new:
+            tables = [each for each in new.manifest.sources if each.kind == "table" and table_file(each) in names]
+            carry_over(old, new, keeps_main=old.manifest.has_dump, without=names)
+            if old.manifest.has_dump and old.index(MAIN).name in names:
+                with connect(new.folder) as connection:
+                    write_index(connection, new, MAIN)
+            fill(new, Sources([], tables), Resources.choose(None, None), allow_partial=False)

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 import msgspec
-from msgspec import Struct
 
-from kbindex.names import name_key
+from kbindex.names import format_1_key, name_key
 from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA, Translation
-from kbindex.results import Candidate, Lookup, verdict
+from kbindex.results import Candidate, Card, Hit, Lookup, verdict
+from kbindex.storage.generations import Generation
 from kbindex.storage.index import (
     BEARER,
     HASH_MASK,
@@ -19,17 +19,11 @@ from kbindex.storage.index import (
     Index,
     key_hash,
 )
-from kbindex.storage.manifest import CHANGES, MAIN, Generation
+from kbindex.storage.manifest import CHANGES, MAIN
 
-ID, LABEL, DESCRIPTION, POPULARITY, SOURCE, PRIORITY, KIND, CLASSES, TRANSLATIONS, SAME_AS = range(10)
+_ID, _LABEL, _DESCRIPTION, _POPULARITY, _SOURCE, _PRIORITY, _KIND, _CLASSES, _TRANSLATIONS, _SAME_AS = range(10)
 _ALIAS = NAME_SOURCES.index("alias")
 _LONGEST_REDIRECT_CHAIN = 10
-
-
-class Hit(Struct, gc=False):
-    number: int
-    role: int
-    matched_by: str
 
 
 class Matcher:
@@ -37,10 +31,11 @@ class Matcher:
         self.main = Index(generation.index(MAIN))
         self.changes = Index(generation.index(CHANGES)) if CHANGES in generation.manifest.layers else None
         self.languages = [ANY_LANGUAGE, *generation.manifest.options.languages]
+        self.key = name_key if generation.manifest.format > 1 else format_1_key  # one that could not be upgraded
 
     def lookup(self, name: str, limit: int) -> Lookup:
         """The default rule without filters, in a time that does not depend on the number of bearers."""
-        key, index = name_key(name), self.main
+        key, index = self.key(name), self.main
         if self.changes and self.changes.find(key_hash(TOUCHED_PREFIX + key) & HASH_MASK):
             return self.filtered(name, limit)
         found = index.find(key_hash(key) & HASH_MASK)
@@ -58,7 +53,7 @@ class Matcher:
         while len(candidates) < wanted:
             number = index.entities[start]
             if number != previous:
-                candidates.append(as_candidate(index.card(number), NAME_SOURCES[index.sources[start]]))
+                candidates.append(_as_candidate(index.fields(number), NAME_SOURCES[index.sources[start]]))
             previous, start = number, start + 1
         status, reason = verdict(count, markers, False, count - listed)
         return Lookup(name, status, count, markers, reason, candidates)
@@ -72,11 +67,11 @@ class Matcher:
         classes: Collection[str] | None = None,
     ) -> Lookup:
         """Any rule, in any layers. Classes narrow the candidates alone, so they never make a name unambiguous."""
-        hits = self.hits(name_key(name), name if exact else None, languages)
+        hits = self.hits(self.key(name), name if exact else None, languages)
         left_out = sum(hit.role == LEFT_OUT for hit in hits)
         if exact:
             listed = [hit for hit in hits if hit.role != LEFT_OUT]
-            markers = sum(hit.role == MARKER and self.card(hit.number)[KIND] == "disambiguation" for hit in hits)
+            markers = sum(hit.role == MARKER and self._fields(hit.number)[_KIND] == "disambiguation" for hit in hits)
         else:
             listed = [hit for hit in hits if hit.role == BEARER]
             markers = sum(hit.role == MARKER for hit in hits)
@@ -89,9 +84,9 @@ class Matcher:
     ) -> list[Candidate]:
         found: list[Candidate] = []
         for hit in hits:
-            card = self.card(hit.number)
-            if classes is None or any(name in classes for name in card[CLASSES].split("|")):
-                found.append(as_candidate(_translated(card, languages), hit.matched_by))
+            card = self._fields(hit.number)
+            if classes is None or any(name in classes for name in card[_CLASSES].split("|")):
+                found.append(_as_candidate(_translated(card, languages), hit.matched_by))
                 if len(found) == limit:
                     break
         return found
@@ -110,36 +105,55 @@ class Matcher:
             return sorted((hit for hit in found.values() if not self.is_shadowed(hit.number)), key=self.rank)
         return list(found.values())
 
-    def card(self, number: int) -> list[str]:
-        return (self.changes if self.changes and number >= self.changes.first_number else self.main).card(number)
+    def card(self, number: int) -> Card:
+        identifier, label, description, popularity, source, _, _, classes, _, same_as = self._fields(number)
+        types = tuple(filter(None, classes.split("|")))
+        return Card(identifier, label, description, float(popularity or 0), bool(source), types, same_as)
+
+    def candidate(self, number: int, matched_by: str) -> Candidate:
+        return _as_candidate(self._fields(number), matched_by)
+
+    def target(self, code: int) -> int | None:
+        """The entity whose id has this code, through any merges."""
+        for index in (self.changes, self.main):
+            if index and (found := index.find(code)):
+                fields = index.fields(number := index.entities[found[0]])
+                return self.number_of(fields[_ID]) if fields[_KIND] else number
+        return None
+
+    def is_bearer(self, number: int) -> bool:
+        return not self._fields(number)[_KIND]
 
     def number_of(self, identifier: str) -> int | None:
         """The entity that an id stands for today, through any merges. None if it is not in the KB."""
         for _ in range(_LONGEST_REDIRECT_CHAIN):
             number = next((posting[1] for posting in self._postings(ID_PREFIX + identifier, 1)), None)
-            if number is None or (card := self.card(number))[KIND] in ("deleted", "left_out"):
+            if number is None or (card := self._fields(number))[_KIND] in ("deleted", "left_out"):
                 return None
-            if card[KIND] != "redirect":
+            if card[_KIND] != "redirect":
                 return number
-            identifier = card[LABEL]
+            identifier = card[_LABEL]
         return None
 
     def description(self, number: int) -> str:
         """The entity's description, or else its types, or else its label."""
-        card = self.card(number)
-        if card[DESCRIPTION]:
-            return card[DESCRIPTION]
-        types = [(name, self.number_of(name)) for name in card[CLASSES].split("|") if name]
+        card = self._fields(number)
+        if card[_DESCRIPTION]:
+            return card[_DESCRIPTION]
+        types = [(name, self.number_of(name)) for name in card[_CLASSES].split("|") if name]
         labels = [
-            name if found is None else self.card(found)[LABEL]
+            name if found is None else self._fields(found)[_LABEL]
             for name, found in types
-            if found is not None or card[SOURCE]
+            if found is not None or card[_SOURCE]
         ]
-        return ", ".join(filter(None, labels)) or card[LABEL] or card[ID]
+        return ", ".join(filter(None, labels)) or card[_LABEL] or card[_ID]
 
     def rank(self, hit: Hit) -> tuple[int, int, float]:
-        card = self.card(hit.number)
-        return hit.role, -int(card[PRIORITY] or 0), -float(card[POPULARITY] or 0)
+        card = self._fields(hit.number)
+        return hit.role, -int(card[_PRIORITY] or 0), -float(card[_POPULARITY] or 0)
+
+    def _fields(self, number: int) -> list[str]:
+        return (self.changes if self.changes and number >= self.changes.first_number else self.main).fields(number)
 
     def _postings(self, key: str, most: int) -> Iterator[tuple[int, ...]]:
         code = key_hash(key) & HASH_MASK
@@ -151,10 +165,10 @@ class Matcher:
     def is_shadowed(self, number: int) -> bool:
         if not self.changes or number >= self.changes.first_number:
             return False
-        return self.changes.find(key_hash(ID_PREFIX + self.main.card(number)[ID]) & HASH_MASK) is not None
+        return self.changes.find(key_hash(ID_PREFIX + self.main.fields(number)[_ID]) & HASH_MASK) is not None
 
 
-def as_candidate(card: list[str], matched_by: str) -> Candidate:
+def _as_candidate(card: list[str], matched_by: str) -> Candidate:
     identifier, label, description, popularity, source, _, _, classes, _, _ = card
     if source and not description:
         description = classes.replace("|", ", ") or label
@@ -164,10 +178,10 @@ def as_candidate(card: list[str], matched_by: str) -> Candidate:
 
 
 def _translated(card: list[str], languages: Collection[str]) -> list[str]:
-    if languages and card[TRANSLATIONS]:
+    if languages and card[_TRANSLATIONS]:
         first = next(iter(languages))
-        for translation in msgspec.json.decode(card[TRANSLATIONS], type=list[Translation]):
+        for translation in msgspec.json.decode(card[_TRANSLATIONS], type=list[Translation]):
             if translation.lang == first:
-                card[LABEL] = translation.label or card[LABEL]
-                card[DESCRIPTION] = translation.description or card[DESCRIPTION]
+                card[_LABEL] = translation.label or card[_LABEL]
+                card[_DESCRIPTION] = translation.description or card[_DESCRIPTION]
     return card

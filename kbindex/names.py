@@ -1,7 +1,7 @@
 """The forms under which names are compared."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from unicodedata import combining, normalize
 
 _APOSTROPHES = "`´ʹʻʼʽ‘’‛′＇"
@@ -10,6 +10,9 @@ _INVISIBLE = "\u00ad\u200b\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\ufeff
 # Letters whose mark Unicode does not split off.
 _STROKED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 _REPLACEMENTS = dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") | dict.fromkeys(_INVISIBLE, "")
+_DOTTED_I = re.compile("i\u0307+")
+_QUALIFIER = re.compile(r" \((.*)\)$")
+_SMALL_WORDS = ("of", "the", "and", "for", "de")  # which an acronym leaves out
 
 
 class _Translation(dict[int, str]):
@@ -33,6 +36,13 @@ def name_key(name: str) -> str:
     """The name regardless of letter case, Unicode form, spacing and the kind of apostrophe or hyphen."""
     if name.isascii():
         return " ".join(name.lower().replace("`", "'").split())
+    key = format_1_key(name)
+    # Turkish pairs I with ı and İ with i, so all four are one letter.
+    return normalize("NFC", _DOTTED_I.sub("i", key.replace("ı", "i"))) if "ı" in key or "i\u0307" in key else key
+
+
+def format_1_key(name: str) -> str:
+    """The key in KBs and stores of format 1, in which the Turkish letters stay apart."""
     folded = normalize("NFKC", normalize("NFKC", name.translate(_VARIANTS)).casefold())
     return " ".join(folded.translate(_VARIANTS).split())
 
@@ -46,3 +56,23 @@ def without_accents(key: str) -> str:
 def loose_words(name: str) -> list[str]:
     """A name's words without accents, apostrophes or punctuation."""
     return re.findall(r"[^\W_]+", without_accents(name_key(name)).replace("'", ""))
+
+
+def split_qualifier(name: str) -> tuple[str, str]:
+    """A title such as "Mercury (planet)", as its name and what tells it apart."""
+    found = _QUALIFIER.search(name)
+    return (name[: found.start()], found[1]) if found else (name, "")
+
+
+def acronym(words: Iterable[str]) -> str:
+    return "".join(word[0] for word in words if word not in _SMALL_WORDS)
+
+
+# The same three for millions of names at once. Loose words are taken from a key without accents.
+LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+')"
+WITHOUT_QUALIFIER_SQL = f"regexp_replace({{}}, '{_QUALIFIER.pattern}', '')"
+ACRONYM_SQL = f"array_to_string([word[1] FOR word IN {{}} IF word NOT IN {_SMALL_WORDS}], '')"
+
+
+def is_item_id(identifier: str) -> bool:
+    return identifier[:1] == "Q" and identifier[1:].isdecimal() and identifier.isascii()

@@ -1,40 +1,18 @@
 """The layer of changed items and the user's own entities. It is made anew, in seconds, on every update."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from hashlib import sha256
+from collections.abc import Iterator
 from itertools import chain
-from pathlib import Path
-
-import msgspec
 
 from kbindex.core.errors import InputError
 from kbindex.core.progress import notice
-from kbindex.core.zstd import zstd
+from kbindex.names import is_item_id
 from kbindex.own_tables import read_own_table
 from kbindex.records import Record
+from kbindex.storage.copies import PATCHES_FILE, save_records, saved_records, table_file
 from kbindex.storage.database import Connection, attach, quoted_list
+from kbindex.storage.generations import Generation
 from kbindex.storage.layer import fetch_records
-from kbindex.storage.manifest import MAIN, Generation, Source
-from kbindex.storage.spool import Spool, SpoolState
-
-PATCHES_FILE = "patches.jsonl.zst"
-
-
-def table_file(source: Source) -> str:
-    return f"table-{sha256(source.name.encode()).hexdigest()[:16]}.jsonl.zst"
-
-
-def save_records(path: Path, records: Iterable[Record]) -> int:
-    with closing(Spool(path, SpoolState())) as spool:
-        spool.extend(records)
-        return spool.end_row
-
-
-def saved_records(path: Path) -> Iterator[Record]:
-    if path.exists() and path.stat().st_size:
-        with zstd.open(path) as lines:
-            yield from map(msgspec.json.Decoder(Record).decode, lines)
+from kbindex.storage.manifest import MAIN, Source
 
 
 def copy_tables(generation: Generation, tables: list[Source]) -> None:
@@ -45,14 +23,12 @@ def copy_tables(generation: Generation, tables: list[Source]) -> None:
     }
 
     def checked(table: Source) -> Iterator[Record]:
-        for line, record in read_own_table(table.location, table.name):
+        for place, record in read_own_table(table.location, table.name, table.layout):
             if owner := owners.get(record.id):
                 remedy = "Give each entity its own id"
                 if owner != table.name:
                     remedy += f", or if this is a new version of that source, name it so: {owner}={table.location}"
-                raise InputError(
-                    f"{table.location}, line {line}: the id {record.id!r} is taken in {owner!r}. {remedy}."
-                )
+                raise InputError(f"{place}: the id {record.id!r} is taken in {owner!r}. {remedy}.")
             owners[record.id] = table.name
             yield record
 
@@ -72,8 +48,7 @@ def overlay_records(connection: Connection, generation: Generation) -> Iterator[
         return chain.from_iterable(map(saved_records, files))
 
     def twin(record: Record) -> str | None:
-        is_item_id = has_main and record.id[0] == "Q" and record.id[1:].isdecimal()
-        return record.same_as or (record.id if is_item_id else None)
+        return record.same_as or (record.id if has_main and is_item_id(record.id) else None)
 
     wanted = set(filter(None, map(twin, own())))
     patches = {record.id: record for record in saved_records(generation.folder / PATCHES_FILE)}

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kbindex.entity import Entity
-from kbindex.matching import ID, KIND, Hit, Matcher
-from kbindex.names import name_key
+from kbindex.matching import Matcher
 from kbindex.records import ANY_LANGUAGE, WIKIDATA
+from kbindex.results import Hit
 from kbindex.storage.database import (
     Connection,
     create_views,
@@ -18,10 +18,11 @@ from kbindex.storage.database import (
     quoted,
     quoted_list,
     subclasses_sql,
+    unknown_classes,
 )
+from kbindex.storage.generations import Generation
 from kbindex.storage.index import BEARER
 from kbindex.storage.layer import fetch_records
-from kbindex.storage.manifest import Generation
 
 _PREFIX_NAMES = 5_000
 
@@ -30,6 +31,7 @@ class Queries:
     def __init__(self, generation: Generation, matcher: Matcher) -> None:
         self.generation, self._matcher = generation, matcher
         self._subclasses: dict[tuple[str, ...], frozenset[str]] = {}
+        self._classes: set[str] = set()
         self._own_types: list[str] | None = None
         self._connection = new_connection(Path(tempfile.gettempdir(), f"kbindex-{os.urandom(8).hex()}"))
         with explained_failures(generation.root):
@@ -50,7 +52,7 @@ class Queries:
             names = f"(FROM names WHERE {f'entity {chosen}' if with_names else 'false'})"
             records = fetch_records(cursor, f"entities WHERE number {chosen}", names)
             found = {record.id: Entity.from_record(record) for record in records}
-        return {name: found[self._matcher.card(number)[ID]] for name, number in numbers.items()}
+        return {name: found[self._matcher.card(number).id] for name, number in numbers.items()}
 
     def subclasses(self, classes: tuple[str, ...]) -> frozenset[str]:
         if (found := self._subclasses.get(classes)) is None:
@@ -60,6 +62,14 @@ class Queries:
                 self._subclasses.clear()
             self._subclasses[classes] = found
         return found
+
+    def has_class(self, name: str) -> bool:
+        if name not in self._classes:
+            with self.cursor() as cursor:
+                if unknown_classes(cursor, [name]):
+                    return False
+            self._classes.add(name)
+        return True
 
     def holders(self, facts: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
         """The ids of the entities that have each property and lower-case value. It scans the table once."""
@@ -86,17 +96,26 @@ class Queries:
         return self._own_types
 
     def prefix_hits(self, prefix: str, languages: Collection[str]) -> list[Hit]:
-        key = name_key(prefix).encode("utf-8", "replace").decode()
-        if not key:
-            return []
-        language = f"AND lang IN {quoted_list([ANY_LANGUAGE, *languages])}" if languages else ""
         with self.cursor() as cursor:
             # The names are sorted, so a range reads few of them. The shortest stand for a very common prefix.
             rows = cursor.execute(f"""
-                SELECT entity FROM names WHERE key >= {quoted(key)} AND key < {quoted(key + chr(0x10FFFF))} {language}
+                SELECT entity FROM names WHERE {self._starts_with(prefix, languages)}
                 ORDER BY length(key), entity LIMIT {_PREFIX_NAMES}
             """).fetchall()
-        hits = [
-            Hit(number, BEARER, "prefix") for (number,) in dict.fromkeys(rows) if not self._matcher.card(number)[KIND]
-        ]
+        hits = [Hit(number, BEARER, "prefix") for (number,) in dict.fromkeys(rows) if self._matcher.is_bearer(number)]
         return sorted(hits, key=self._matcher.rank)
+
+    def prefix_counts(self, prefix: str, languages: Collection[str]) -> tuple[int, int]:
+        """The bearers and the markers of all names that start so."""
+        with self.cursor() as cursor:
+            ((bearers, markers),) = cursor.execute(f"""
+                SELECT count(*) FILTER (kind IN ('entity', 'left_out')),
+                       count(*) FILTER (kind IN ('disambiguation', 'name'))
+                FROM entities WHERE number IN (SELECT entity FROM names WHERE {self._starts_with(prefix, languages)})
+            """).fetchall()
+        return bearers, markers
+
+    def _starts_with(self, prefix: str, languages: Collection[str]) -> str:
+        key = self._matcher.key(prefix).encode("utf-8", "replace").decode()
+        language = f"AND lang IN {quoted_list([ANY_LANGUAGE, *languages])}" if languages else ""
+        return f"key >= {quoted(key)} AND key < {quoted(key + chr(0x10FFFF))} {language}" if key else "false"

@@ -80,3 +80,9 @@ def keyed_names(sources: dict[tuple[str, str], str]) -> list[Name]:
             plain = None if key.isascii() else without_accents(key)
             names.append(Name(name, key, lang, source, None if plain == key else plain))
     return names
+
+
+def rekeyed(record: Record) -> Record:
+    """A record whose names were keyed by an earlier format."""
+    record.names = keyed_names({(name.name, name.lang): name.source for name in record.names})
+    return record

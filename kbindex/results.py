@@ -1,9 +1,11 @@
-"""What a lookup answers, and the rule that decides a name's status."""
+"""What a lookup or an update answers, and the rule that decides a name's status."""
 
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+
+from kbindex.storage.index import BEARER, MARKER
 
 Status: TypeAlias = Literal["unambiguous", "ambiguous", "unknown"]
 
@@ -15,6 +17,32 @@ class Candidate(Struct, gc=False):
     matched_by: str
     source: str
     popularity: float
+
+
+class Card(Struct, gc=False):
+    """What the index holds on an entity. Text that the entity lacks is empty."""
+
+    id: str
+    label: str
+    description: str
+    popularity: float
+    is_own: bool  # from one of the user's tables
+    classes: tuple[str, ...]
+    same_as: str
+
+
+class Hit(Struct, gc=False):
+    number: int
+    role: int
+    matched_by: str
+
+    @property
+    def is_bearer(self) -> bool:
+        return self.role == BEARER
+
+    @property
+    def is_marker(self) -> bool:
+        return self.role == MARKER
 
 
 class Lookup(Struct, gc=False):
@@ -33,6 +61,16 @@ class Lookup(Struct, gc=False):
         cells = ((c.id, c.label, c.description or "") for c in self.candidates)
         rows = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in cells)
         return f"<b>{escape(self.name)}</b>: {self.status} ({self.reason})<table>{rows}</table>"
+
+
+class Update(Struct):
+    """`vanished` counts the ids that are gone or merged, and `vanished_file` lists them."""
+
+    generation: int
+    entities: int
+    vanished: int
+    vanished_sample: list[str]
+    vanished_file: str
 
 
 @lru_cache(maxsize=4096)

@@ -12,6 +12,7 @@ import msgspec
 
 from kbindex.core.errors import InputError
 from kbindex.core.files import STDIN, PathLike, plain_name, require_file
+from kbindex.core.tables.layout import Layout
 from kbindex.dumps.pieces import preview
 from kbindex.dumps.streams import FileStream, Stream, is_url, open_stream
 from kbindex.own_tables import is_own_table
@@ -40,8 +41,12 @@ class Sources:
     dumps: list[tuple[Source, Stream]] = field(default_factory=list)
     tables: list[Source] = field(default_factory=list)
 
+    def require_table_for(self, layout: Layout) -> None:
+        if layout and not self.tables:
+            raise InputError("--sheet, --header-row and --encoding are for your own tables, and none is given.")
 
-def identify(given: SourceLike) -> Sources:
+
+def identify(given: SourceLike, layout: Layout) -> Sources:
     found = Sources()
     for name, stream in _streams(given):
         if is_own_table(preview(stream.head)):
@@ -50,7 +55,9 @@ def identify(given: SourceLike) -> Sources:
             name = name or plain_name(stream.path).stem
             if name in (WIKIDATA, *(table.name for table in found.tables)):
                 raise InputError(f"Two sources would be named {name!r}. Name this one: NAME={stream.name}")
-            found.tables.append(Source(name, "table", str(stream.path.resolve()), stream.version, OWN_PRIORITY))
+            found.tables.append(
+                Source(name, "table", str(stream.path.resolve()), stream.version, OWN_PRIORITY, layout=layout)
+            )
         else:
             location = str(stream.path.resolve()) if isinstance(stream, FileStream) else stream.name
             found.dumps.append((Source(WIKIDATA, "dump", location, stream.version), stream))

@@ -4,8 +4,9 @@ import re
 from collections.abc import Collection, Iterator
 from string import ascii_lowercase
 
-from kbindex.matching import Hit, Matcher
+from kbindex.matching import Matcher
 from kbindex.names import name_key, without_accents
+from kbindex.results import Hit
 from kbindex.storage.index import BEARER, PLAIN_PREFIX
 
 _LIFE_DATES = re.compile(r"[,\s(]+(?:[a-z]+\.? )?(\d{3,4})\??(?: ?- ?(?:[a-z]+\.? )?(\d{3,4})?\??)?\)?\.?$")
@@ -59,7 +60,7 @@ def bearers_of(matcher: Matcher, key: str, matched_by: str, languages: Collectio
 
 def suggested_hits(matcher: Matcher, name: str, languages: Collection[str] = ()) -> list[Hit]:
     """The hits of the closest kind of guess that finds any."""
-    key = name_key(name)
+    key = matcher.key(name)
     if (number := matcher.number_of(name.strip())) is not None:
         return [Hit(number, BEARER, "id")]
     for matched_by, guesses in (

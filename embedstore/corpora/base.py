@@ -1,13 +1,14 @@
 """What every format's reader is given, and gives."""
 
-import io
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from embedstore.documents import Document
-from kbindex.core.files import text_lines
+from kbindex.core.files import Stream, head_of
+from kbindex.core.tables.layout import Layout
+from kbindex.core.text import encoding_of, text_lines
 
 
 @dataclass(frozen=True)
@@ -17,16 +18,20 @@ class ReadOptions:
     id_field: str | None = None
     split: Literal["block", "line", "file"] | None = None
     labels: bool = False
+    layout: Layout = field(default_factory=Layout)
 
 
 @dataclass
 class Opened:
     path: Path
-    stream: "io.BufferedReader[Any]"
+    stream: Stream
     options: ReadOptions
 
     def lines(self) -> Iterator[str]:
-        return text_lines(self.stream, self.path)
+        return text_lines(self.stream, self.path, self.encoding())
+
+    def encoding(self) -> str:
+        return encoding_of(head_of(self.stream), self.path, self.options.layout.encoding)
 
 
 # A record's place in its file, and its document or what is wrong with it.

@@ -13,12 +13,13 @@ from typing import IO, Literal, TypeAlias
 from msgspec import UNSET
 
 from embedstore.corpora.base import Entry, Opened, ReadOptions
-from embedstore.corpora.formats import READERS, detect_format
+from embedstore.corpora.formats import READERS, detect_format, require_used
 from embedstore.documents import Document, as_document
 from kbindex.core.errors import InputError
 from kbindex.core.files import STDIN, PathLike, open_bytes, require_file
 from kbindex.core.progress import progress
 from kbindex.core.rejects import Rejects
+from kbindex.core.tables.layout import Layout
 
 _SURVEY_SAMPLE = 300
 
@@ -45,11 +46,15 @@ class Corpus:
         split: Literal["block", "line", "file"] | None = None,
         source: str | None = None,
         labels: bool = False,
+        sheet: str | None = None,
+        header_row: int | None = None,
+        encoding: str | None = None,
     ) -> None:
         if format is not None and format not in READERS:
             raise InputError(f"There is no format {format!r}. Choose one of {', '.join(READERS)}.")
         self.paths = [Path(paths)] if isinstance(paths, str | OsPathLike) else [Path(path) for path in paths]
-        self.options, self.source = ReadOptions(format, text_field, id_field, split, labels), source
+        self.options = ReadOptions(format, text_field, id_field, split, labels, Layout(sheet, header_row, encoding))
+        self.source, self._formats = source, set[str]()
         for path in self.paths:
             if not path.is_dir():
                 require_file(path)
@@ -103,6 +108,7 @@ class Corpus:
             rejects.finish()
             if not rejects.good:
                 raise InputError(f"{path} holds no documents. Check that it is the right file.")
+        require_used(self.options, self._formats, ", ".join(map(str, self.paths[:3])))
 
     def _entries(self, file: Path, in_folder: bool) -> Iterator[Entry]:
         options = replace(self.options, split=self.options.split or ("file" if in_folder else "block"))
@@ -110,10 +116,12 @@ class Corpus:
             raw = stack.enter_context(file.open("rb")) if file.is_file() and str(file) != STDIN else None
             self._raw = raw or io.BytesIO()
             try:
-                with open_bytes(file, raw) as content:
-                    stream = io.BufferedReader(content, 1 << 16)  # type: ignore[type-var]
-                    reader = READERS[options.format or detect_format(file, stream.peek(1 << 16)[: 1 << 16])]
-                    yield from reader(Opened(file, stream, options))
+                with open_bytes(file, raw) as stream:
+                    opened = Opened(file, stream, options)
+                    self._formats.add(name := options.format or detect_format(opened))
+                    if self.paths == [file]:  # of several files, a later one may use the option
+                        require_used(self.options, [name], file)
+                    yield from READERS[name](opened)
             except InputError as error:
                 if not in_folder:
                     raise

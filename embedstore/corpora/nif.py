@@ -19,12 +19,12 @@ ITSRDF = "http://www.w3.org/2005/11/its/rdf#"
 LARGEST_FILE = 100_000_000  # a graph is held whole
 
 
-def parse_turtle(content: bytes, name: object) -> "Graph":
+def parse_turtle(content: bytes, name: object, encoding: str = "utf-8-sig") -> "Graph":
     from rdflib import Graph
 
     logging.getLogger("rdflib").setLevel(logging.CRITICAL)
     try:
-        return Graph().parse(data=content.decode("utf-8-sig"), format="turtle")
+        return Graph().parse(data=content.decode(encoding), format="turtle")
     except Exception as error:  # the parser raises whatever its internals meet
         raise InputError(f"{name} is not valid Turtle: {' '.join(str(error).split())[:200]}. Correct it.") from None
 
@@ -54,7 +54,7 @@ def nif_entries(graph: "Graph") -> Iterator[Entry]:
 
 
 def read_nif(opened: Opened) -> Iterator[Entry]:
-    content = opened.stream.read(LARGEST_FILE + 1)
+    encoding, content = opened.encoding(), opened.stream.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:
         raise InputError(f"{opened.path} is over {LARGEST_FILE // 10**6} MB of NIF. Split it into several files.")
-    return nif_entries(parse_turtle(content, opened.path))
+    return nif_entries(parse_turtle(content, opened.path, encoding))

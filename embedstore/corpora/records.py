@@ -1,4 +1,4 @@
-"""Corpora of records with fields: JSON Lines (ELEVANT's too), CSV, TSV and Parquet."""
+"""Corpora of records with fields: JSON Lines (ELEVANT's too), tables and Parquet."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,8 @@ from msgspec import UNSET, Struct
 from embedstore.corpora.base import Entry, Opened, ReadOptions
 from embedstore.documents import Document, Mention
 from kbindex.core.errors import InputError
-from kbindex.core.tables import Table, column_key
+from kbindex.core.tables.reading import TableFile
+from kbindex.core.tables.table import Row, Table, column_key
 
 _REMEDY = "Name the right one with --text-field or --id-field."
 _UNREADABLE = (msgspec.MsgspecError, RecursionError, ValueError)
@@ -29,7 +30,7 @@ class _ElevantLabel(Struct):
 
 
 def _document(record: dict[str, Any], options: ReadOptions) -> Document | str:
-    for field in filter(None, (options.text_field, options.id_field)):
+    for field in _named(options):
         if field not in record:
             return f"no field {field!r}; the fields are {', '.join(list(record)[:30]) or 'none'}. {_REMEDY[:-1]}"
     text, identifier = record[options.text_field], record.get(options.id_field or "id")
@@ -72,10 +73,24 @@ def read_json_lines(opened: Opened) -> Iterator[Entry]:
 
 
 def read_table(opened: Opened) -> Iterator[Entry]:
-    options = opened.options
-    fields = list(filter(None, (options.text_field, options.id_field)))
-    for number, row in Table(opened.lines(), opened.path, fields, _REMEDY):
-        yield f"line {number}", _document(row | {field: row[column_key(field)] for field in fields}, options)
+    for row in table_of(opened):
+        yield row.table.grid.place(row.number), row_document(row, opened.options)
+
+
+def table_of(opened: Opened) -> Table:
+    return TableFile(opened.stream, opened.path, opened.options.layout).with_columns(_named(opened.options), _REMEDY)
+
+
+def row_document(row: Row, options: ReadOptions) -> Document | str:
+    """The text is taken as it was saved, so that offsets into it hold."""
+    record = dict(zip(row.table.columns, row.cells, strict=True))
+    record |= {field: record[column_key(field)] for field in _named(options)}
+    others = {field: record[field].strip() for field in (options.id_field or "id", "mentions") if field in record}
+    return _document(others | {options.text_field: record[options.text_field]}, options)
+
+
+def _named(options: ReadOptions) -> list[str]:
+    return list(filter(None, (options.text_field, options.id_field)))
 
 
 def read_parquet(opened: Opened) -> Iterator[Entry]:

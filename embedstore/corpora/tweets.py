@@ -10,7 +10,8 @@ from msgspec import UNSET
 from embedstore.corpora.base import Entry, Opened
 from embedstore.documents import Document, GivenCandidate, Mention
 from kbindex.core.errors import InputError
-from kbindex.core.files import plain_name, read_lines
+from kbindex.core.files import plain_name
+from kbindex.core.text import read_lines
 
 _NEEL_LINE = re.compile(r"\|(\d+)\|,\|(.*)\|\s*")
 

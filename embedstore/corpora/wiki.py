@@ -8,7 +8,7 @@ from typing import Any
 from embedstore.corpora.base import Entry, Opened
 from embedstore.corpora.xml import elements
 from embedstore.documents import Document
-from kbindex.core.files import MAX_LINE_CHARS
+from kbindex.core.text import MAX_LINE_CHARS
 
 _UNREAD_TAGS = {"ref", "table", "gallery", "math", "timeline", "imagemap"}
 _NOT_AN_ARTICLE = re.compile(r"\s*:?\s*[^\s:]+:\S")  # File:, Category: and their names in other languages

@@ -9,10 +9,12 @@ from typing import Protocol
 from msgspec import Struct
 
 from embedstore.documents import Span
+from embedstore.finding.spotting import NameSpotter
+from embedstore.finding.tagging import NOT_NAMES, Tagger
 from embedstore.models import hub
 from embedstore.sentences import View, sentence_spans
-from kbindex import KnowledgeBase
 from kbindex.core.errors import InputError, ModelError, missing_extra
+from kbindex.snapshot import Snapshot
 
 DEFAULT_FINDER = "dslim/bert-base-NER"
 NAMES, SPACY = "names", "spacy:"
@@ -21,7 +23,6 @@ _HANDLE = re.compile(r"(?<![\w@/.])@(\w*[^\W\d]\w*)")
 _HASHTAG = re.compile(r"(?<![\w#&/])#(?=[^\W\d])")
 _URL = re.compile(r"https?://\S+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-NOT_NAMES = {"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"}
 _loading = threading.Lock()
 
 
@@ -63,23 +64,19 @@ class SpacyFinder:
 
 
 @lru_cache(maxsize=2)
-def _cached_finder(spec: FinderSpec, kb: KnowledgeBase | None, workers: int) -> Finder:
-    if spec.name == NAMES:
-        from embedstore.finding.spotting import NameSpotter
-
-        if kb is None:
-            raise InputError("The finder 'names' spots a KB's names. Give one with --kb.")
-        return NameSpotter(kb)
+def _cached_model(spec: FinderSpec, workers: int) -> Finder:
     if spec.name.startswith(SPACY):
         return SpacyFinder(spec.name.removeprefix(SPACY))
-    from embedstore.finding.tagging import Tagger
-
     return Tagger(spec.name, spec.revision, workers)
 
 
-def load_finder(spec: FinderSpec, kb: KnowledgeBase | None, workers: int) -> Finder:
+def load_finder(spec: FinderSpec, kb: Snapshot | None, workers: int) -> Finder:
     with _loading:
-        return _cached_finder(spec, kb if spec.name == NAMES else None, workers)
+        if spec.name != NAMES:
+            return _cached_model(spec, workers)
+        if kb is None:
+            raise InputError("The finder 'names' spots a KB's names. Give one with --kb.")
+        return NameSpotter(kb)
 
 
 def find_mentions(finder: Finder, texts: Sequence[str]) -> list[list[Span]]:

@@ -1,6 +1,8 @@
 """Which words are ordinary: a short English list, and whatever the KB itself writes in lower case."""
 
-from kbindex import KnowledgeBase
+from weakref import WeakKeyDictionary
+
+from kbindex.snapshot import Snapshot
 
 FUNCTION_WORDS = frozenset(
     """a about above according across after again against ago all almost along already also although always am
@@ -22,12 +24,14 @@ CALENDAR_WORDS = frozenset(
     monday tuesday wednesday thursday friday saturday sunday""".split()  # noqa: SIM905
 )
 _SAMPLED_ENTITIES = 500_000
+# Weak, so that remembering a KB's words does not keep its generation on disk.
+_known: WeakKeyDictionary[Snapshot, frozenset[str]] = WeakKeyDictionary()
 
 
-def ordinary_words(kb: KnowledgeBase) -> frozenset[str]:
+def ordinary_words(kb: Snapshot) -> frozenset[str]:
     """Words that labels and descriptions write in lower case at least one time in four."""
-    with kb.queries.cursor() as cursor:
-        rows = cursor.execute(f"""
+    if kb not in _known:
+        rows = kb.select(f"""
             WITH sample AS (SELECT label, description FROM entities LIMIT {_SAMPLED_ENTITIES}),
             words AS (
                 SELECT unnest(regexp_extract_all(description, '\\p{{L}}+')) AS word FROM sample
@@ -35,5 +39,6 @@ def ordinary_words(kb: KnowledgeBase) -> frozenset[str]:
             )
             SELECT lower(word) FROM words GROUP BY ALL
             HAVING 4 * count(*) FILTER (word = lower(word) AND word != upper(word)) >= count(*)
-        """).fetchall()
-    return frozenset(word for (word,) in rows)
+        """)
+        _known[kb] = frozenset(word for (word,) in rows)
+    return _known[kb]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from embedstore.documents import Span
 from embedstore.finding.ordinary import CALENDAR_WORDS, FUNCTION_WORDS, ordinary_words
-from kbindex import KnowledgeBase
+from kbindex.snapshot import Snapshot
 
 LONGEST_NAME = 8
 _WORD = re.compile(r"(?:[^\W\d]\.){2,}|\w[\w\u0300-\u036f]*(?:['’](?!s\b)\w+)?")
@@ -13,7 +13,7 @@ _JOINT = re.compile(r"\s+|[-‐–]|\s*&\s*|\.\s+|['’]s?\s+")
 
 
 class NameSpotter:
-    def __init__(self, kb: KnowledgeBase) -> None:
+    def __init__(self, kb: Snapshot) -> None:
         self._kb, self._ordinary = kb, ordinary_words(kb)
 
     def find(self, documents: Sequence[Sequence[str]]) -> list[list[list[Span]]]:
@@ -48,25 +48,21 @@ class NameSpotter:
     def _is_name(self, text: str, words: list[str], case_is_uninformative: bool, lower_in_document: set[str]) -> bool:
         if len(text) < 2 or not (_may_be_name(words[-1]) or words[-1][0].isdigit()):
             return False
-        if not self._kb.lookup(text, limit=1).count:
+        if not self._kb.lookup(text).count:
             return False
         lowered = [word.lower() for word in words]
         content = [word for word in lowered if word not in FUNCTION_WORDS]
         if text.isupper() and not case_is_uninformative:
-            return (
-                len(words) > 1
-                or self._kb.lookup(text, exact=True, limit=1).count > 0
-                or not self._is_ordinary(lowered[0])
-            )
+            return len(words) > 1 or self._kb.lookup(text, exact=True).count > 0 or not self._is_ordinary(lowered[0])
         if not content or (len(content) == 1 and content[0] in CALENDAR_WORDS):
             return False
         if case_is_uninformative:
             if len(content) > 1:
-                return not self._kb.lookup(text.lower(), exact=True, limit=1).count
+                return not self._kb.lookup(text.lower(), exact=True).count
             return content[0] not in lower_in_document and not self._is_ordinary(content[0])
         if len(words) == 1 and self._is_ordinary(lowered[0]):
             # A capital in mid-sentence makes it a name only if the KB's best reading has one too.
-            return self._kb.lookup(text, exact=True, limit=1).count > 0
+            return self._kb.lookup(text, exact=True).count > 0
         return True
 
     def _is_ordinary(self, word: str) -> bool:

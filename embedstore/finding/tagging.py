@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
+from unicodedata import category
 
 import numpy as np
 
@@ -12,18 +13,27 @@ from embedstore.models.transformer import Transformer
 
 _WINDOW = 256
 _LETTERS = re.compile(r"[^\W\d_]{2,}")
+# The labels of taggers and spaCy pipelines for what is no name.
+NOT_NAMES = {"DATE", "TIME", "DURATION", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL", "NUM", "NUMBER"}
+
+
+class Tagged(NamedTuple):
+    start: int
+    end: int
+    kind: str
 
 
 class Tagger:
     def __init__(self, model: str, revision: str, workers: int) -> None:
         self._transformer = Transformer(ModelKey(model, revision, tagger=True), _WINDOW, workers)
-        self._labels = [
-            (label[0], label[2:]) if label[1:2] in ("-", "_") else ("O" if label == "O" else "I", label)
-            for label in self._transformer.prepared.labels
-        ]
+        self._labels = list(map(_prefix_and_kind, self._transformer.prepared.labels))
 
     def find(self, documents: Sequence[Sequence[str]]) -> list[list[list[Span]]]:
         sentences = list(dict.fromkeys(sentence for document in documents for sentence in document))
+        spans = {text: [name[:2] for name in names] for text, names in zip(sentences, self.tag(sentences), strict=True)}
+        return [[spans[sentence] for sentence in document] for document in documents]
+
+    def tag(self, sentences: Sequence[str]) -> list[list[Tagged]]:
         encodings = self._transformer.tokenize([self._recased(sentence) for sentence in sentences])
         windows = [w for at, encoding in enumerate(encodings) for w in self._transformer.windows(at, len(encoding))]
         tags: list[list[int]] = [[] for _ in sentences]
@@ -32,24 +42,25 @@ class Tagger:
         )
         for window, labels in zip(windows, best, strict=True):
             tags[window.sequence] += labels
-        spans = {text: self._spans(text, *pair) for text, *pair in zip(sentences, encodings, tags, strict=True)}
-        return [[spans[sentence] for sentence in document] for document in documents]
+        return [self._names(*parts) for parts in zip(sentences, encodings, tags, strict=True)]
 
-    def _spans(self, text: str, encoding: Any, tags: list[int]) -> list[Span]:
-        """A word takes the tag of its first piece."""
-        spans: list[Span] = []
+    def _names(self, text: str, encoding: Any, tags: list[int]) -> list[Tagged]:
+        """A word takes the tag of its first piece. Punctuation parts words, though SentencePiece's own run on."""
+        names: list[Tagged] = []
         previous_word, open_kind, inside = None, None, False
         for word, (start, end), tag in zip(encoding.word_ids, encoding.offsets, tags, strict=True):
-            if word != previous_word:
+            start = end - len(text[start:end].lstrip())
+            if start == end:  # a space by itself
+                continue
+            if word != previous_word or _is_mark(text[start]) or _is_mark(text[start - 1]):
                 prefix, kind = self._labels[tag]
                 inside = prefix != "O"
-                if inside and (prefix in "BSU" or kind != open_kind):
-                    spans.append((start, end))
+                if inside and (kind != open_kind or (prefix in "BSU" and word != previous_word)):
+                    names.append(Tagged(start, end, kind))
                 previous_word, open_kind = word, kind if prefix in "BI" else None
             if inside:
-                spans[-1] = (spans[-1][0], end)
-        trimmed = ((end - len(text[start:end].lstrip()), end) for start, end in spans)
-        return [(start, end) for start, end in trimmed if any(map(str.isalnum, text[start:end]))]
+                names[-1] = names[-1]._replace(end=end)
+        return [name for name in names if any(map(str.isalnum, text[name.start : name.end]))]
 
     def _recased(self, sentence: str) -> str:
         """A headline in capitals with each word in its usual case, which the vocabulary's order tells."""
@@ -63,3 +74,12 @@ class Tagger:
             return min(whole)[1] if whole else forms[0 if len(match[0]) > 3 else -1]
 
         return _LETTERS.sub(usual, sentence)
+
+
+def _prefix_and_kind(label: str) -> tuple[str, str]:
+    prefix, kind = (label[0], label[2:]) if label[1:2] in ("-", "_") else ("I", label)
+    return ("O", "") if label == "O" or kind.upper() in NOT_NAMES else (prefix, kind)
+
+
+def _is_mark(character: str) -> bool:
+    return category(character)[0] in "PS"

@@ -1,11 +1,16 @@
 """Running batches of token ids: int8 on the CPU, and torch on a GPU or where a model does not convert."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kbindex.core.progress import notice_once
+
+Tried = TypeVar("Tried")
 
 
 class Backend(Protocol):
@@ -66,3 +71,15 @@ def has_gpu() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def on_gpu(trial: Callable[[], Tried]) -> Tried | None:
+    """What a trial on the GPU gives, or None for the CPU. torch also finds cards that it has no kernels for."""
+    if not has_gpu():
+        return None
+    try:
+        return trial()
+    except (RuntimeError, AssertionError) as error:
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+        notice_once(f"The GPU failed a trial batch ({reason}), so the CPU is used.")
+        return None

@@ -11,6 +11,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from embedstore.documents import Span
@@ -20,7 +21,7 @@ from embedstore.models.transformer import Transformer, Window
 from embedstore.models.word_vectors import WORD, WordVectors
 from kbindex.core.errors import InputError
 
-DEFAULT_ENCODER = "bert-base-uncased"
+DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 DEFAULT_WINDOW = 256
 Pooling: TypeAlias = Literal["mean", "first", "last"]
 Sentence: TypeAlias = tuple[str, tuple[Span, ...]]
@@ -52,16 +53,22 @@ class EncoderSpec(Struct, frozen=True):
             raise InputError("Pooling is mean, first or last, and a window has at least 16 tokens.")
         name, revision = hub.resolve(model or DEFAULT_ENCODER)
         if Path(name).is_file():
-            if layer is not None:
-                raise InputError(f"{name} holds static vectors, which have no layers. Leave --layer out.")
+            if layer is not None or window is not None:
+                raise InputError(f"{name} holds static vectors, which have no --layer or --window. Leave them out.")
             return cls(name, revision, None, pooling or "mean", 0, WordVectors.load(name, revision).dimensions)
         _, prepared = prepare(ModelKey(name, revision))
         if layer is not None and layer < 0:
             layer += prepared.layers + 1
         if layer is not None and not 1 <= layer <= prepared.layers:
             raise InputError(f"{name} has layers 1 to {prepared.layers}. Choose one of them.")
-        window = min(window or DEFAULT_WINDOW, prepared.longest)
+        if window and window > prepared.longest:
+            raise InputError(f"{name} reads up to {prepared.longest} tokens at once. Choose a smaller --window.")
+        window = window or min(DEFAULT_WINDOW, prepared.longest)
         return cls(name, revision, layer or prepared.layers, pooling or "mean", window, prepared.width)
+
+    def agrees_with(self, other: "EncoderSpec") -> bool:
+        """Whether their vectors compare. The same files may go by another name."""
+        return replace(self, model=other.model) == other
 
 
 class Encoder(ABC):

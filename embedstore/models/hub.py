@@ -3,26 +3,28 @@
 import os
 from pathlib import Path
 
+from kbindex.core.checksums import file_checksum
 from kbindex.core.errors import ModelError
 
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
+# Stores of format 1 hold this alias. It is known here so that they work offline.
+_KNOWN_ALIASES = {"bert-base-uncased": "google-bert/bert-base-uncased"}
 
 
 def resolve(model: str) -> tuple[str, str]:
     """A model's full name and its revision: a hub commit, or a checksum of local files."""
     if Path(model).exists():
         return str(Path(model).resolve()), checksum(Path(model))
-    return model, model_folder(model, None).name
+    folder = model_folder(model, None)
+    # A cached model lies in models--OWNER--NAME/snapshots/REVISION.
+    cached_as = folder.parent.parent.name.removeprefix("models--").replace("--", "/")
+    return _KNOWN_ALIASES.get(cached_as, cached_as), folder.name
 
 
 def checksum(path: Path) -> str:
-    from isal.isal_zlib import crc32
-
     crc = 0
     for file in [path] if path.is_file() else sorted(file for pattern in _FILES for file in path.glob(pattern)):
-        with file.open("rb") as opened:
-            while block := opened.read(1 << 20):
-                crc = crc32(block, crc)
+        crc = file_checksum(file, crc)
     return f"crc32-{crc:08x}"
 
 
@@ -41,11 +43,15 @@ def model_folder(model: str, revision: str | None) -> Path:
 
     try:
         # Asking the cache alone spares importing the hub's client, which takes longer than linking a sentence.
-        cached = huggingface_hub.try_to_load_from_cache(model, "config.json", revision=revision)
-        if isinstance(cached, str) and _is_whole(Path(cached).parent):
-            return Path(cached).parent
+        full = _KNOWN_ALIASES.get(model, model)
+        for name in (full, *(alias for alias, meant in _KNOWN_ALIASES.items() if meant == full)):
+            cached = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
+            if isinstance(cached, str) and _is_whole(Path(cached).parent):
+                return Path(cached).parent
+        if "/" not in full:  # the hub answers to an old alias, but its Xet storage does not
+            full = huggingface_hub.model_info(full).id
         return Path(
-            huggingface_hub.snapshot_download(model, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
+            huggingface_hub.snapshot_download(full, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
         )
     except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0].split(". ")[0][:200]

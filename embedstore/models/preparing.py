@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from multiprocessing import current_process
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ def prepare(key: ModelKey) -> tuple[Path, Prepared]:
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 notice(f"Preparing {key.model}. This happens once.")
-                with tasks.processes(1) as runner:  # so that torch's memory goes with the process
+                # In a process, so that torch's memory goes with it. A Dask worker is a daemon, which may have none.
+                with tasks.threads(1) if current_process().daemon else tasks.processes(1) as runner:
                     list(runner.map(_convert, [(key, source, folder)]))
     return folder, msgspec.json.decode((folder / "prepared.json").read_bytes(), type=Prepared)
 

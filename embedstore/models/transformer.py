@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from embedstore.models.backends import Backend, Int8Backend, TorchBackend, has_gpu
+from embedstore.models.backends import Backend, Int8Backend, TorchBackend, on_gpu
 from embedstore.models.hub import model_folder
 from embedstore.models.preparing import ModelKey, load_torch_model, prepare
 
@@ -33,13 +35,18 @@ class Transformer:
         self.tokenizer.no_padding()
         self.tokenizer.encode_special_tokens = True  # "[SEP]" in a text is text
         self._size = min(window, self.prepared.longest) - len(self.prepared.prefix) - len(self.prepared.suffix)
-        self._backend: Backend
-        if (gpu := has_gpu()) or not self.prepared.converted:
-            model = load_torch_model(key, model_folder(key.model, key.revision))
-            self._backend = TorchBackend(model, "cuda" if gpu else "cpu", workers)
-        else:
-            self._backend = Int8Backend(folder, workers)
+        self._backend = self._choose_backend(key, folder, workers)
         self._pool = ThreadPoolExecutor(self._backend.parallel_batches)
+
+    def _choose_backend(self, key: ModelKey, folder: Path, workers: int) -> Backend:
+        def in_torch(device: str) -> Backend:
+            backend = TorchBackend(load_torch_model(key, model_folder(key.model, key.revision)), device, workers)
+            if not np.isfinite(backend.forward([self.tokenizer.encode("A trial.").ids])).all():
+                raise RuntimeError("its outputs are not numbers")
+            return backend
+
+        on_cpu = partial(Int8Backend, folder, workers) if self.prepared.converted else partial(in_torch, "cpu")
+        return on_gpu(partial(in_torch, "cuda")) or on_cpu()
 
     def tokenize(self, texts: Sequence[str]) -> list[Any]:
         return list(self.tokenizer.encode_batch(texts, add_special_tokens=False))

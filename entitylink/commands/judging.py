@@ -9,11 +9,17 @@ import entitylink
 from cluster.commands import clusterings_option
 from embedstore.commands import corpus_options, finder_option, take_corpus
 from entitylink.commands.linking import model_option
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
+from kbindex.core.commandline import PATH, examples, json_option, kb_option, refuse, store_option
 from kbindex.core.output import print_json, print_table
+from kbindex.kb import optional_kb
 
 if TYPE_CHECKING:
     from cluster.evaluation import DescriptionReport
+
+_OPTIONS_OF = {
+    "links": ("model", "end_to_end", "errors"),
+    "descriptions": ("clusterings", "references", "against", "stop_words"),
+}
 
 
 @click.command(
@@ -41,8 +47,15 @@ def evaluate(
 ) -> None:
     """Score links, descriptions or anchors against gold labels, beside a baseline."""
     from cluster import evaluation
-    from kbindex.core.files import read_lines
+    from kbindex.core.text import read_lines
 
+    for other, names in _OPTIONS_OF.items():
+        if other != task:
+            refuse(f"with --task {task}", *names)
+    if as_json:
+        refuse("with --json, which lists every error", "errors")
+    if not options["end_to_end"]:
+        refuse("without --end-to-end", "finder")
     opened, documents = optional_kb(kb), list(take_corpus(labelled, options, labels=True))
     if task == "links":
         linker = entitylink.Linker.open(opened, store, model=options["model"], finder=options["finder"])

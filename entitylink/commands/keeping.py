@@ -7,18 +7,16 @@ import click
 
 import embedstore
 import entitylink
-from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
+from kbindex.core.commandline import PATH, examples, json_option, kb_option, refuse, store_option, typed
 from kbindex.core.output import print_record
+from kbindex.kb import KnowledgeBase, optional_kb
 
 
 def _chosen(kb: Path | None, store: Path | None) -> tuple[Path | None, Path | None]:
     """A folder named on the command line outranks the other kind named only in the environment."""
-    context = click.get_current_context()
-    typed = [context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE for name in ("kb", "store")]
     if not (kb or store):
         raise click.UsageError("Give --kb or --store.")
-    return kb, None if typed == [True, False] else store
+    return kb, None if typed("kb", "store") == ["--kb"] else store
 
 
 @click.command(epilog=examples("info --kb wikidata", "info --store news --json"))
@@ -36,8 +34,8 @@ def info(kb: Path | None, store: Path | None, as_json: bool) -> None:
 
         held = embedstore.Store.open(store)
         made = {
-            "clusterings": clustering.clusterings(held).summaries(clustering.Summary, opened, held.manifest),
-            "models": rankers.rankers(held).summaries(rankers.Trained, opened, held.manifest),
+            "clusterings": clustering.clusterings(held).summaries(opened, held.manifest),
+            "models": rankers.rankers(held).summaries(opened, held.manifest),
         }
         facts = held.info() | ({"entities": facts["entities"]} if facts else {}) | made
         for kind, each in {} if as_json else made.items():
@@ -48,7 +46,7 @@ def info(kb: Path | None, store: Path | None, as_json: bool) -> None:
 @click.command(epilog=examples("verify --kb wikidata --repair", "verify --store news"))
 @kb_option(required=False)
 @store_option(required=False)
-@click.option("--repair", is_flag=True, help="Derive the KB's index again from its tables.")
+@click.option("--repair", is_flag=True, help="Make again whatever is damaged and can be made again.")
 def verify(kb: Path | None, store: Path | None, repair: bool) -> None:
     """Check a KB or a store for damage."""
     kb, store = _chosen(kb, store)
@@ -56,7 +54,7 @@ def verify(kb: Path | None, store: Path | None, repair: bool) -> None:
         KnowledgeBase.verify(kb, repair=repair)
         print(f"{kb} is sound.")
     if store:
-        embedstore.Store.open(store).verify()
+        embedstore.Store.verify(store, repair=repair)
         print(f"{store} is sound.")
 
 
@@ -80,6 +78,10 @@ def export(output: Path, kb: Path | None, store: Path | None, classes: tuple[str
     """
     kb, store = _chosen(kb, store)
     opened = optional_kb(kb)
+    if classes or not (store and output.suffix in (".csv", ".graphml")):
+        refuse("but for a store's .csv or .graphml", "clustering")
+    if classes or (opened and not output.suffix):
+        refuse("when the KB is exported", "store")
     if opened and classes:
         opened.extract(output, classes)
     elif opened and not (store and output.suffix):

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import entitylink
-from embedstore.commands import corpus_options, finder_option, take_corpus, text_or_file
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, optional_kb, store_option
-from kbindex.core.output import print_json, print_record, print_table, printable, write_csv
+from embedstore.commands import CORPUS_OPTIONS, corpus_options, finder_option, take_corpus, text_or_file
+from kbindex.core.commandline import PATH, at_most_one, examples, json_option, kb_option, refuse, store_option
+from kbindex.core.output import print_json, print_record, print_table, printable
 
 if TYPE_CHECKING:
     from entitylink.linker import Linked
@@ -46,10 +46,12 @@ def train(
     kb: Path | None, store: Path, labelled: tuple[Path, ...], validate: tuple[Path, ...], as_json: bool, **options: Any
 ) -> None:
     """Fit a linker: by default from the KB and the store alone, with no labels."""
+    if not (labelled or validate):
+        refuse("without --labelled", *CORPUS_OPTIONS)
     validation = take_corpus(validate, dict(options), labels=True)
     training = take_corpus(labelled, options, labels=True)
     trained = entitylink.Linker.train(
-        optional_kb(kb),
+        kb,
         store,
         labelled=training if labelled else None,
         validate=validation if validate else None,
@@ -68,7 +70,7 @@ def train(
     )
 )
 @text_or_file
-@click.option("--stored", type=PATH, metavar="OUTPUT", help="Add to this file the store's documents that it lacks.")
+@click.option("--stored", type=PATH, metavar="OUTPUT", help="Bring this file up to date with the store's documents.")
 @kb_option(required=False)
 @store_option(required=False)
 @model_option
@@ -79,7 +81,7 @@ def train(
 @finder_option
 @corpus_options
 @json_option
-@click.option("--csv", "as_csv", is_flag=True, help="Write the input CSV with ids and descriptions added.")
+@click.option("--csv", "as_csv", is_flag=True, help="Write the input table as CSV, with ids and descriptions added.")
 @click.option("--nif", "as_nif", is_flag=True, help="Write NIF in Turtle.")
 def link(
     text: str | None,
@@ -98,33 +100,40 @@ def link(
     from entitylink import writers
     from kbindex.core.progress import notice
     from kbindex.core.publish import new_output, staged
+    from kbindex.core.tables.writing import FOR_EXCEL, write_csv
 
-    if (stored and (text or file)) or (review and (stored or as_csv)) or (as_csv and not file):
-        raise click.UsageError("--stored takes no other input, --csv needs --file, and --review goes with neither.")
+    at_most_one("as_json", "as_csv", "as_nif")
+    if stored:
+        refuse("with --stored", "text", "file", "review", "finder", "as_csv", "as_nif")
+    if as_csv or as_nif:
+        refuse("with --csv or --nif", "explain")
+    if as_csv:
+        refuse("with --csv, which adds columns to a table given as --file", "text", "review")
     corpus, sheet = take_corpus([file] if file else [], options), review and new_output(review)
-    linker = entitylink.Linker.open(optional_kb(kb), store, **options)
+    linker = entitylink.Linker.open(kb, store, **options)
     if kb and not linker.is_trained:
         notice("Linking by names, popularity and coherence. `kbindex embed` and `kbindex train` would add context.")
     if stored:
         print_record({"linked": linker.link_stored(stored, explain=explain)}, as_json)
         return
-    if as_csv and file:
-        write_csv(writers.linked_table(linker, file, corpus.options), sys.stdout)
-        return
     doubts = writers.Review()
-    documents = (
-        [linker.link(text, explain=explain)] if text is not None else linker.link_corpus(corpus, explain=explain)
-    )
-    watched = doubts.watch(documents) if sheet else documents
-    if as_nif:
-        sys.stdout.writelines(writers.as_nif(watched))
-    elif as_json:
-        print_json(watched)
+    if as_csv and file:
+        writers.write_linked_table(linker, file, corpus.options, sys.stdout.buffer)
     else:
-        _show(watched, explain)
+        documents = (
+            linker.link_corpus(corpus, explain=explain) if text is None else [linker.link(text, explain=explain)]
+        )
+        watched = doubts.watch(documents) if sheet else documents
+        if as_nif:
+            sys.stdout.writelines(writers.as_nif(watched))
+        elif as_json:
+            print_json(watched)
+        else:
+            _show(watched, explain)
+    linker.overrides.report_unused()
     if sheet:
-        with staged(sheet) as draft, draft.open("w", encoding="utf-8-sig", newline="") as opened:
-            write_csv(doubts.rows(), opened)
+        with staged(sheet) as draft, draft.open("wb") as opened:
+            write_csv(doubts.rows(), opened, FOR_EXCEL)
 
 
 def _show(documents: Iterable["Linked"], explain: bool) -> None:
@@ -137,6 +146,8 @@ def _show(documents: Iterable["Linked"], explain: bool) -> None:
         print()
         rows: list[tuple[object, ...]] = []
         for m in document.mentions:
-            rows.append((m.text, m.entity, f"{m.confidence:.2f}", m.label, m.description))
+            rows.append(
+                (m.text, m.entity, f"{m.confidence:.2f}", m.label, f"guess: {m.guess}" if m.guess else m.description)
+            )
             rows += [("", c.id, f"{c.confidence:.2f}", c.label, c.evidence or None) for c in m.candidates if explain]
         print_table(rows, indent="  ")

@@ -47,7 +47,7 @@ def demo(folder: Path) -> None:
     members: dict[int, list[str]] = {}
     for name in clustering.names():
         members.setdefault(name.cluster, []).append(name.name)
-    print_table([(clustering.texts.cluster_descriptions[c][0], names) for c, names in members.items()], indent="  ")
+    print_table([(clustering.texts.cluster_descriptions[c][:1], names) for c, names in members.items()], indent="  ")
     entitylink.Linker.train(kb, store)
     step("4. Tell one name apart in two sentences")
     describer, linker = entitylink.Describer.open(kb, store), entitylink.Linker.open(kb, store)
@@ -56,7 +56,7 @@ def demo(folder: Path) -> None:
         for described, linked in zip(
             describer.describe(sentence).mentions, linker.link(sentence).mentions, strict=True
         ):
-            print(f"    {described.text}: {described.caption()} (by the clusters), linked to {linked.caption()}")
+            print(f"    {described.text}: the clusters' {described.caption()}; linked to {linked.caption()}")
     print(f"\nTry: kbindex link 'The Jaguar sped past a Porsche.' --kb {folder / 'kb'} --store {store}")
 
 

@@ -17,7 +17,8 @@ from entitylink.service.engine import Engine, Job
 from entitylink.service.guard import Refusal
 from entitylink.service.wire import Schemas, answer, decode
 from kbindex import Candidate, Lookup
-from kbindex.core.output import write_csv
+from kbindex.core.tables.layout import Layout
+from kbindex.core.tables.writing import write_csv
 from kbindex.name_lists import with_ids
 
 MOST_NAMES, MOST_CANDIDATES, LONGEST_NAME = 10_000, 100, 1000
@@ -91,19 +92,27 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
         return await annotate(request, "describe")
 
     @app.post("/table", response_class=Response)
-    async def table(request: Request, column: Annotated[int | None, Query(ge=0)] = None) -> Response:
-        """The body is a CSV or XLSX file. Gives its header, or with `column` (from 0) the table with ids, as CSV."""
+    async def table(
+        request: Request,
+        column: Annotated[int | None, Query(ge=0)] = None,
+        sheet: Annotated[str | None, Query(max_length=100)] = None,
+        header_row: Annotated[int | None, Query(ge=0, le=10_000)] = None,
+        encoding: Annotated[str | None, Query(max_length=30)] = None,
+    ) -> Response:
+        """The body is a CSV or a workbook. Gives its header, or with `column` (from 0) the table with ids, as CSV."""
         content, kb = await request.body(), engine.kb
 
         def work() -> Response:
-            header, rows = sheets.read_sheet(content)
+            read, rows = sheets.read_upload(content, Layout(sheet, header_row, encoding))
+            header = read.header
             if column is None:
-                return answer({"columns": header, "rows": len(rows)})
+                return answer({"columns": header, "rows": len(rows), "sheet": read.grid.sheet, "sheets": read.sheets})
             if column >= len(header):
                 raise Refusal(422, f"The table has {len(header)} columns, counted from 0.")
-            out = io.StringIO()
-            write_csv(with_ids(header, ((row, row[column]) for row in rows), kb.lookup), out)
-            return Response(out.getvalue().encode("utf-8-sig"), media_type="text/csv")
+            out, style = io.BytesIO(), sheets.download_style(read)
+            named = ((row.cells, row.value_at(column)) for row in rows)
+            write_csv(with_ids(header, named, kb.lookup), out, style, passed_through=len(header))
+            return Response(out.getvalue(), media_type=f"text/csv; charset={style.encoding.removesuffix('-sig')}")
 
         return await engine.aside(work)
 

@@ -36,7 +36,7 @@ def create_app(engine: Engine, token: str | None = None, origins: Sequence[str] 
     @app.get("/health")
     async def health() -> Response:
         """Answers as soon as lookups do."""
-        return answer({"status": "ok", "generation": engine.kb.generation.manifest.generation})
+        return answer({"status": "ok", "generation": engine.kb.snapshot.number})
 
     @app.get("/", include_in_schema=False)
     async def page() -> Response:

@@ -47,18 +47,13 @@ class Sources:
 def _linker(sources: Sources, _version: object) -> "Linker":
     from entitylink.linker import Linker
 
-    kb = KnowledgeBase.open(sources.kb)
-    return Linker.open(kb, sources.store, model=sources.model, overrides=sources.overrides, finder=sources.finder)
+    return Linker.open(
+        sources.kb, sources.store, model=sources.model, overrides=sources.overrides, finder=sources.finder
+    )
 
 
 def _work(sources: Sources, jobs: list[tuple[Job, Document]]) -> list[Any]:
-    version = sources.version()
-    try:
-        linker = _linker(sources, version)
-    except (OSError, StorageError):
-        if sources.version() == version:
-            raise
-        return _work(sources, jobs)  # an update replaced the KB meanwhile
+    linker = _linker(sources, sources.version())
     results: list[Any] = []
     for (job, _), encoded in zip(jobs, linker.pipeline.encode([document for _, document in jobs]), strict=True):
         if job != "describe":

@@ -59,7 +59,7 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
 
         def search() -> list[dict[str, str]]:
             found = [*filter(None, [kb.by_id(prefix)]), *kb.search(prefix, limit=cursor + 20)]
-            own = [name for name in kb.queries.own_types() if name.casefold().startswith(prefix.casefold())]
+            own = [name for name in kb.snapshot.own_types() if name.casefold().startswith(prefix.casefold())]
             types = [{"id": name, "name": name} for name in own] if request.url.path.endswith("type") else []
             return types + [{"id": c.id, "name": c.label, "description": c.description or ""} for c in found]
 
@@ -95,12 +95,12 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
 
 
 def _properties(kb: KnowledgeBase) -> list[dict[str, str]]:
-    kept = {name: name for name in kb.generation.manifest.options.keep_properties}
+    kept = {name: name for name in kb.snapshot.options.keep_properties}
     return [{"id": identifier, "name": name} for identifier, name in (kept | PROPERTY_NAMES).items()]
 
 
 def _manifest(kb: KnowledgeBase, url: str, token: str | None) -> dict[str, Any]:
-    is_wikidata = all(source.name == WIKIDATA for source in kb.generation.manifest.sources)
+    is_wikidata = kb.snapshot.sources == {WIKIDATA}
     secret = f"token={quote(token, safe='')}" if token else ""
     preview = f"{url}/preview?id={{{{id}}}}{secret and '&'}{secret}"
 

@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from kbindex import Candidate, KnowledgeBase
 from kbindex.entity import Entity
-from kbindex.matching import CLASSES
 from kbindex.names import name_key
+from kbindex.options import distinct
 from kbindex.suggesting import life_years
 
 MOST_QUERIES = 1000
@@ -93,10 +93,13 @@ def _comparable(name: str, value: str) -> str:
 def reconcile(kb: KnowledgeBase, queries: dict[str, Query]) -> dict[str, Any]:
     wanted = {key: _wanted(query) for key, query in queries.items()}
     authorities = {(name, value) for own in wanted.values() for name in _IDENTIFYING for value in own.get(name, ())}
-    holders = kb.queries.holders(authorities)
+    holders = kb.snapshot.holders(authorities)
     found: dict[str, tuple[list[Candidate], bool]] = {}
     for key, query in queries.items():
-        name, classes = query.query or "", query.type or ()
+        name, classes = query.query or "", list(filter(kb.snapshot.has_class, distinct(query.type or ())))
+        if query.type and not classes:  # a type that nothing has fails only its own query
+            found[key] = [], False
+            continue
         lookup = kb.lookup(name, limit=_WEIGHED, classes=classes)
         by_authority = [
             kb.by_id(entity) for p, values in wanted[key].items() for v in values for entity in holders.get((p, v), ())
@@ -106,7 +109,7 @@ def reconcile(kb: KnowledgeBase, queries: dict[str, Query]) -> dict[str, Any]:
             list({c.id: c for c in candidates}.values()),
             lookup.status == "unambiguous" and bool(lookup.candidates),
         )
-    entities = kb.queries.entities(
+    entities = kb.snapshot.entities(
         {c.id for key, (own, _) in found.items() if wanted[key] for c in own}, with_names=False
     )
     return {key: {"result": _judge(kb, queries[key], wanted[key], *found[key], entities)} for key in queries}
@@ -134,8 +137,8 @@ def _judge(
         guessed = candidate.matched_by in ("spelling", "accents", "catalogue_form")
         singled_out = (unambiguous and candidate.matched_by != "id") or not agreeing.isdisjoint(_IDENTIFYING)
         singled_out |= candidate.matched_by != "spelling" and not agreeing.isdisjoint(_YEARS)
-        number = kb.matcher.number_of(candidate.id)
-        classes = [] if number is None else filter(None, kb.matcher.card(number)[CLASSES].split("|"))
+        number = kb.snapshot.number_of(candidate.id)
+        classes = () if number is None else kb.snapshot.card(number).classes
         score = (50 if guessed else 70) + 15 * len(agreeing) - 25 * len(clashing) - min(rank, 20) / 2
         results.append(
             {"id": candidate.id, "name": candidate.label, "description": candidate.description or ""}
@@ -153,7 +156,7 @@ def _judge(
 
 
 def extend(kb: KnowledgeBase, request: Extension) -> dict[str, Any]:
-    entities, names = kb.queries.entities(request.ids, with_names=False), [wanted.id for wanted in request.properties]
+    entities, names = kb.snapshot.entities(request.ids, with_names=False), [wanted.id for wanted in request.properties]
 
     def cells(entity: Entity | None, name: str) -> list[dict[str, Any]]:
         values = values_of(entity, name) if entity else []

@@ -1,6 +1,7 @@
 """The training loop: seeded, stopped early, and resumed from a checkpoint."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,9 +11,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from torch import Tensor
 
+from embedstore.models.backends import on_gpu
 from entitylink.supervised.cases import Group
 from entitylink.supervised.formulas import NEVER
 from kbindex.core.artefacts import Arrays, load_artefact, save_artefact
+from kbindex.core.errors import DamageError
 from kbindex.core.progress import notice, progress
 from kbindex.core.publish import staged
 
@@ -70,7 +73,7 @@ def fit(
     network: Network, training: list[Batch], validation: list[Batch], epochs: int, seed: int, path: Path, run: str
 ) -> int:
     """Leave the network at its best epoch, and return how many validation mentions it then gets right."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = on_gpu(lambda: _tried_on_gpu(network, training[0])) or "cpu"
     optimiser = torch.optim.Adam(network.to(device).parameters(), network.learning_rate)
     state, best = _resume(network, optimiser, path, run)
     with progress("Training", epochs * len(training), " batches", state.epoch * len(training)) as bar:
@@ -98,8 +101,16 @@ def fit(
     return state.best_right
 
 
+def _tried_on_gpu(network: Network, batch: Batch) -> str:
+    predict(deepcopy(network).to("cuda"), batch)
+    return "cuda"
+
+
 def _resume(network: Network, optimiser: torch.optim.Optimizer, path: Path, run: str) -> tuple[Checkpoint, Arrays]:
-    state, arrays = load_artefact(path, Checkpoint) if path.exists() else (Checkpoint(""), {})
+    try:
+        state, arrays = load_artefact(path, Checkpoint)
+    except (FileNotFoundError, DamageError):
+        state, arrays = Checkpoint(""), {}
     if state.run != run:
         return Checkpoint(run), weights_of(network)
     notice(f"Resuming after epoch {state.epoch}.")

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -15,15 +14,17 @@ from cluster.phrases import content_words
 from embedstore import Corpus, Document, Store
 from embedstore.blocks import Blocks, StoreManifest, digest
 from embedstore.corpora.corpus import with_progress
+from embedstore.embedding import Settings, require_same_encoder
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
+from embedstore.store import folder_of
 from embedstore.storefolder import Provenance, existing_blocks
 from entitylink.entity_vectors import DEFAULT_ENTITY_ENCODER
 from entitylink.evidence import Weighed
 from entitylink.rankers import LabelFreeRanker, Trained, load_trained, rankers
 from entitylink.supervised.cases import Group, make_cases
 from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays, save_artefact
+from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, require_file
 from kbindex.core.publish import discard, sole_writer
@@ -40,8 +41,8 @@ class SupervisedRanker:
 
     threshold = person_threshold = 0.02
 
-    def __init__(self, base: LabelFreeRanker, model: "Model | None") -> None:
-        self._base, self._model, self.weigher = base, model, base.weigher
+    def __init__(self, base: LabelFreeRanker, model: "Model | None", made: object) -> None:
+        self._base, self._model, self.weigher, self.made = base, model, base.weigher, made
         self.needs_vectors = model is not None and model.name == "supervised"
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
@@ -71,7 +72,7 @@ class SupervisedRanker:
 def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) -> SupervisedRanker:
     base = LabelFreeRanker.open(kb)
     if name == "prior":
-        return SupervisedRanker(base, None)
+        return SupervisedRanker(base, None, name)
     if store is None:
         raise InputError(f"The model {name!r} lives in the store that it was trained in. Give that with --store.")
     trained, arrays = load_trained(kb, store, name)
@@ -81,7 +82,7 @@ def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) ->
     assert trained.entity_encoder
     model = Model.from_arrays(name, trained.entity_encoder, base.profiles, arrays)
     load_weights(model.network, arrays)
-    return SupervisedRanker(base, model)
+    return SupervisedRanker(base, model, trained)
 
 
 def train_supervised(
@@ -104,13 +105,15 @@ def train_supervised(
     )
     if word_vectors:
         require_file(word_vectors)
-    vectors = str(word_vectors) if word_vectors and name != "supervised" else entity_encoder or DEFAULT_ENTITY_ENCODER
+    vectors = str(word_vectors) if word_vectors else entity_encoder or DEFAULT_ENTITY_ENCODER
     spec = None if name == "prior" else EncoderSpec.resolve(vectors)
     pages = {str(page.id): _key_words(page.text) for page in Corpus(page_text)} if page_text else {}
-    folder, base = store.path if isinstance(store, Store) else Path(store).absolute(), LabelFreeRanker.open(kb)
+    folder, base = folder_of(store), LabelFreeRanker.open(kb)
     with sole_writer(folder, "store"):
         blocks = existing_blocks(folder)
         manifest = blocks.manifest() if blocks else StoreManifest(os.urandom(16).hex(), EncoderSpec.resolve(encoder))
+        if blocks:
+            require_same_encoder(manifest.encoder, folder, Settings(encoder=encoder))
         pipeline = Pipeline(manifest.encoder if name == "supervised" else None)
         groups, _ = _groups(kb, base, pipeline, training)
         if validation is not None:
@@ -133,15 +136,16 @@ def train_supervised(
             torch.manual_seed(seed)
             model = Model.new(name, spec, base.profiles, fitted, pages, list(randomise))
             batches, checks = model.training_batches(fitted), [batch for _, batch in model.batches(held)]
-            run = digest(training, validation, spec, seed, pages, randomise, Pipeline.kb_reference(kb)).hex()
+            run = digest(
+                training, validation, spec, seed, pages, randomise, kb and (kb.snapshot.id, kb.snapshot.edition)
+            ).hex()
             right = fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
             if len(fitted) < len(groups):
                 model.remember(groups)
             arrays = model.to_arrays() | weights_of(model.network)
         examples = sum(case.gold >= 0 for group in groups for case in group)
         trained = Trained(name, Provenance.now(kb, manifest), spec, examples, seed, round(100 * int(right) / total, 2))
-        with shelf.writing(name) as draft:
-            save_artefact(draft, trained, arrays)
+        shelf.save(name, trained, arrays)
         discard(checkpoint)
     return trained
 

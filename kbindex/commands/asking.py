@@ -2,19 +2,34 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from kbindex import Candidate, KnowledgeBase, Lookup
-from kbindex.core.commandline import PATH, examples, json_option, kb_option
-from kbindex.core.files import is_unicode
-from kbindex.core.output import print_json, print_table, printable, write_csv
+from kbindex.core.commandline import (
+    LAYOUT_OPTIONS,
+    PATH,
+    at_most_one,
+    examples,
+    json_option,
+    kb_option,
+    layout_options,
+    refuse,
+)
+from kbindex.core.output import print_json, print_table, printable
+from kbindex.core.tables.layout import Layout
+from kbindex.core.text import is_unicode
 from kbindex.results import verdict
 
-file_option = click.option("--file", type=PATH, help="Names, one a line or in a CSV. - is standard input.")
-column_option = click.option("--column", help="The CSV's column of names. 'name' by default.")
+if TYPE_CHECKING:
+    from kbindex.name_lists import NameList
+
+file_option = click.option("--file", type=PATH, help="Names, one a line or in a table. - is standard input.")
+column_option = click.option("--column", help="The table's column of names. 'name' by default.")
 exact_option = click.option("--exact", is_flag=True, help="Match only the same string as a label or alias.")
 lang_option = click.option("--lang", multiple=True, help="Match names in this language only; repeatable.")
 csv_option = click.option("--csv", "as_csv", is_flag=True, help="Write CSV instead of a table.")
@@ -30,6 +45,7 @@ csv_option = click.option("--csv", "as_csv", is_flag=True, help="Write CSV inste
 @click.argument("names", nargs=-1)
 @file_option
 @column_option
+@layout_options
 @kb_option()
 @exact_option
 @click.option("--limit", type=click.IntRange(0), default=10, show_default=True, help="Candidates to list; 0 for all.")
@@ -54,48 +70,67 @@ def lookup(
     suggest: bool | None,
     as_json: bool,
     as_csv: bool,
+    **layout: Any,
 ) -> None:
     """Say how ambiguous names are, and who bears them."""
     if bool(names) == bool(file):
         raise click.UsageError("Give names, or --file.")
     if not all(map(is_unicode, names)):
         raise click.UsageError("A name is not UTF-8 text.")
+    at_most_one("as_json", "as_csv")
+    at_most_one("by_id", "prefix", "exact")
+    if not file:
+        refuse("without --file", "column", *LAYOUT_OPTIONS)
+    if by_id:
+        refuse("with --id", "lang", "classes")
+    if suggest and (by_id or prefix):
+        refuse("with --id or --prefix", "suggest")
     opened = KnowledgeBase.open(kb)
-    suggest = not file if suggest is None else suggest
+    suggest = not (file or as_csv) if suggest is None else suggest
 
     def answer(name: str) -> Lookup:
-        if by_id or prefix:
-            found = [opened.by_id(name)] if by_id else opened.search(name, limit=limit, lang=lang, classes=classes)
-            candidates = list(filter(None, found))
-            reason = f"{len(candidates)} found by {'id' if by_id else 'prefix'}"
-            return Lookup(name, verdict(len(candidates), 0)[0], len(candidates), 0, reason, candidates)
+        if by_id:
+            found = list(filter(None, [opened.by_id(name)]))
+            return Lookup(name, verdict(len(found), 0)[0], len(found), 0, f"{len(found)} found by id", found)
+        if prefix:
+            return opened.lookup_prefix(name, limit=limit, lang=lang, classes=classes)
         return opened.lookup(name, exact=exact, limit=limit, lang=lang, classes=classes)
 
     def suggestions(found: Lookup) -> list[Candidate]:
         wanted = suggest and not found.count and not (by_id or prefix)
         return opened.suggest(found.name, limit=limit, lang=lang, classes=classes) if wanted else []
 
-    if as_csv:
-        from kbindex.name_lists import name_rows, with_ids
+    def show(answers: Iterable[Lookup]) -> None:
+        if as_json and suggest:
+            print_json(msgspec.structs.asdict(found) | {"suggestions": suggestions(found)} for found in answers)
+        elif as_json:
+            print_json(answers)
+        else:
+            for found in answers:
+                _print_lookup(found, suggestions(found))
 
-        header, rows = name_rows(file, column) if file else (["name"], (([name], name) for name in names))
-        write_csv(with_ids(header, rows, answer), sys.stdout)
-    elif as_json:
-        answers = map(answer, _names(names, file, column))
-        print_json(
-            (msgspec.structs.asdict(a) | {"suggestions": suggestions(a)} for a in answers) if suggest else answers
-        )
-    else:
-        for found in map(answer, _names(names, file, column)):
-            _print_lookup(found, suggestions(found))
+    if not (file or as_csv):
+        return show(map(answer, names))
+    from kbindex.core.tables.writing import write_csv
+    from kbindex.name_lists import with_ids
 
-
-def _names(names: tuple[str, ...], file: Path | None, column: str | None) -> Iterable[str]:
     if not file:
-        return names
-    from kbindex.name_lists import name_rows
+        rows = with_ids(["name"], (([name], name) for name in names), answer, suggestions if suggest else None)
+        return write_csv(rows, sys.stdout.buffer)
+    with _open_names(file, column, layout) as listed:
+        if not as_csv:
+            return show(answer(name) for _, name in listed)
+        header, cells = listed.table.header, ((row.cells, name) for row, name in listed)
+        rows = with_ids(header, cells, answer, suggestions if suggest else None)
+        return write_csv(rows, sys.stdout.buffer, listed.table.grid.style, passed_through=len(header))
 
-    return (name for _, name in name_rows(file, column)[1])
+
+def _open_names(
+    file: Path, column: str | None, layout: dict[str, Any], frequency: str | None = None
+) -> AbstractContextManager["NameList"]:
+    from kbindex.name_lists import open_names
+
+    return open_names(file, column, Layout(**layout), frequency)
 
 
 def _print_lookup(found: Lookup, suggestions: list[Candidate]) -> None:
@@ -118,7 +153,8 @@ def _print_lookup(found: Lookup, suggestions: list[Candidate]) -> None:
 @click.argument("names", nargs=-1)
 @file_option
 @column_option
-@click.option("--frequency", metavar="COLUMN", help="The CSV's column that weights each name.")
+@layout_options
+@click.option("--frequency", metavar="COLUMN", help="The table's column that weights each name.")
 @click.option("--entity", metavar="ID", help="List this entity's names that belong to it alone.")
 @kb_option()
 @exact_option
@@ -140,10 +176,19 @@ def ambiguity(
     top: int,
     as_json: bool,
     as_csv: bool,
+    **layout: Any,
 ) -> None:
     """Measure the ambiguity of a list of names, or of the whole KB."""
+    from kbindex.core.tables.writing import write_csv
     from kbindex.name_lists import name_frequencies
 
+    at_most_one("as_json", "as_csv")
+    if sum(map(bool, (names, file, entity))) > 1:
+        raise click.UsageError("Give names, --file or --entity, and only one of them.")
+    if not file:
+        refuse("without --file", "column", "frequency", *LAYOUT_OPTIONS)
+    if entity:
+        refuse("with --entity", "top")
     opened = KnowledgeBase.open(kb)
     result: object
     rows: list[tuple[object, ...]]
@@ -151,12 +196,15 @@ def ambiguity(
         own = opened.own_names(entity, exact=exact, lang=lang)
         result, header, rows = {"entity": entity, "own_names": own}, ["own name"], [(name,) for name in own]
     else:
-        chosen = name_frequencies(file, column, frequency) if file else names or None
+        chosen: Iterable[str] | None = names or None
+        if file:
+            with _open_names(file, column, layout, frequency) as listed:
+                chosen = name_frequencies(listed, frequency)
         result = figures = opened.ambiguity(chosen, exact=exact, lang=lang, top=top)
         header, rows = ["section", "key", "value"], list(figures.rows())
     if as_json:
         print_json([result])
     elif as_csv:
-        write_csv([header, *rows], sys.stdout)
+        write_csv([header, *rows], sys.stdout.buffer)
     else:
         print_table(rows, header)

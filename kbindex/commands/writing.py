@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from kbindex import KnowledgeBase
-from kbindex.core.commandline import PATH, examples, json_option, kb_option, scheduler_option, workers_option
+from kbindex.core.commandline import (
+    PATH,
+    examples,
+    json_option,
+    kb_option,
+    layout_options,
+    scheduler_option,
+    workers_option,
+)
 from kbindex.core.output import print_json, print_record, printable
 
 
@@ -40,7 +48,8 @@ memory_option = click.option("--memory", metavar="SIZE", help="Limit for all pro
 @click.option("--popularity", type=PATH, help="A QRank-style CSV of ids and their popularity.")
 @priority_option
 @partial_option
-@click.option("--replace", is_flag=True, help="Build anew, even if that drops a source that the KB holds.")
+@layout_options
+@click.option("--replace", is_flag=True, help="Build anew, even if that drops sources, updates or languages.")
 @workers_option
 @memory_option
 @scheduler_option
@@ -54,7 +63,7 @@ def build(sources: tuple[str, ...], kb: Path, as_json: bool, **options: Any) -> 
     if as_json:
         print_json([built.info()])
         return
-    manifest = built.generation.manifest
+    manifest = built.snapshot.generation.manifest
     print(f"{kb}: {manifest.entities:,} entities, {manifest.names:,} names.")
     for source in manifest.sources:
         counts = source.passed_over | ({"malformed lines": source.skipped_lines} if source.skipped_lines else {})
@@ -74,6 +83,7 @@ def build(sources: tuple[str, ...], kb: Path, as_json: bool, **options: Any) -> 
 @click.option("--remove", multiple=True, metavar="SOURCE", help="Take one of your tables out.")
 @priority_option
 @partial_option
+@layout_options
 @workers_option
 @memory_option
 @json_option

@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 import click
 
 from kbindex.core.errors import KbindexError
-from kbindex.kb import KnowledgeBase
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
+LAYOUT_OPTIONS = ("sheet", "header_row", "encoding")
 
 
 class LazyGroup(click.Group):
@@ -66,10 +66,6 @@ def kb_option(required: bool = True) -> Callable[[Function], Function]:
     )
 
 
-def optional_kb(path: Path | None) -> KnowledgeBase | None:
-    return KnowledgeBase.open(path) if path else None
-
-
 def store_option(required: bool = True) -> Callable[[Function], Function]:
     return click.option(
         "--store",
@@ -84,3 +80,35 @@ def store_option(required: bool = True) -> Callable[[Function], Function]:
 json_option = click.option("--json", "as_json", is_flag=True, help="Write JSON Lines instead of a table.")
 workers_option = click.option("--workers", type=click.IntRange(1), help="Cores to use. All of them by default.")
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
+
+
+def layout_options(command: Function) -> Function:
+    for option in (
+        click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252."),
+        click.option("--header-row", type=click.IntRange(0), metavar="N", help="A table's header row; 0 for none."),
+        click.option("--sheet", metavar="NAME", help="A workbook's sheet."),
+    ):
+        command = option(command)
+    return command
+
+
+def typed(*names: str) -> list[str]:
+    """Those of the command's parameters that the user typed, as they are written on the command line."""
+    context = click.get_current_context()
+    return [
+        parameter.opts[0] if isinstance(parameter, click.Option) else parameter.human_readable_name
+        for parameter in context.command.params
+        if parameter.name in names
+        and context.get_parameter_source(parameter.name or "") == click.core.ParameterSource.COMMANDLINE
+    ]
+
+
+def refuse(circumstance: str, *names: str) -> None:
+    """Stop if the user typed any of these parameters, since the command would ignore it."""
+    if unused := typed(*names):
+        raise click.UsageError(f"{unused[0]} has no use {circumstance}. Leave it out.")
+
+
+def at_most_one(*names: str) -> None:
+    if len(given := typed(*names)) > 1:
+        raise click.UsageError(f"{given[0]} and {given[1]} do not go together. Choose one.")

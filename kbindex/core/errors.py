@@ -13,6 +13,10 @@ class StorageError(KbindexError):
     """A KB or a store is missing, busy, damaged or of the wrong kind."""
 
 
+class DamageError(StorageError):
+    """A file of a KB or a store is not as it was written."""
+
+
 class ModelError(KbindexError):
     """A model cannot be found or run."""
 

@@ -1,4 +1,4 @@
-"""Opening the user's files: compressed or not, a path or standard input, always UTF-8."""
+"""Opening the user's files: compressed or not, a path or standard input."""
 
 import io
 import os
@@ -7,14 +7,15 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, Any, TypeAlias, cast
 
 from kbindex.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Stream: TypeAlias = "io.BufferedReader[Any]"
 
 STDIN = "-"
-MAX_LINE_CHARS = 8_000_000
+HEAD_BYTES = 1 << 20
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 
@@ -37,7 +38,7 @@ def inflate_error() -> type[Exception]:
 
 
 @contextmanager
-def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[bytes]]:
+def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[Stream]:
     """The decompressed content of `path`. A caller that follows progress passes the open file as `raw`."""
     import lzma
 
@@ -51,7 +52,9 @@ def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[byte
             raw = sys.stdin.buffer if str(path) == STDIN else stack.enter_context(Path(path).open("rb"))
         try:
             stream = xopen(raw, "rb", threads=0)
-            yield stream if stream is raw else stack.enter_context(stream)
+            buffered = io.BufferedReader(stream if stream is raw else stack.enter_context(stream), HEAD_BYTES)  # type: ignore[type-var]
+            stack.callback(lambda: buffered.closed or buffered.detach())  # standard input stays open
+            yield buffered
         except (EOFError, zlib.error, inflate_error(), lzma.LZMAError, zstd.ZstdError, OSError) as error:
             # The decompressors' own OSErrors have no number; the system's do.
             if isinstance(error, OSError) and error.errno is not None:
@@ -59,32 +62,9 @@ def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[IO[byte
             raise InputError(f"{path} is cut off or damaged ({error}). Copy or download it again.") from None
 
 
-def text_lines(stream: IO[bytes], path: PathLike) -> Iterator[str]:
-    """The lines of a stream with their endings as saved, so that offsets into the text hold."""
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape", newline="")
-    try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARS + 1), ""), 1):
-            if len(line) > MAX_LINE_CHARS:
-                raise InputError(f"{path}, line {number}: longer than {MAX_LINE_CHARS:,} characters. Split the line.")
-            if "\0" in line or not is_unicode(line):
-                raise InputError(f"{path}, line {number}: not UTF-8 text. Save the file as UTF-8.")
-            yield line
-    finally:
-        if not stream.closed:
-            text.detach()
-
-
-def read_lines(path: PathLike) -> Iterator[str]:
-    with open_bytes(path) as stream:
-        yield from text_lines(stream, path)
-
-
-def is_unicode(text: str) -> bool:
-    """False for text with lone surrogates, which stand for undecodable bytes."""
-    try:
-        return text.isascii() or bool(text.encode())
-    except UnicodeEncodeError:
-        return False
+def head_of(stream: Stream) -> bytes:
+    """The start of a stream that has not been read yet."""
+    return stream.peek(HEAD_BYTES)[:HEAD_BYTES]
 
 
 def folder_bytes(folder: Path) -> int:

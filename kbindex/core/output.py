@@ -1,14 +1,12 @@
-"""What commands print: tables for people, JSON Lines and CSV for programs."""
+"""What commands print: tables for people, and JSON Lines for programs."""
 
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import IO
 
 import msgspec
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_FORMULA = re.compile(r"(?![+-]\d[\d.,]*\Z)(\s*[=+@-]|[\t\r])")
 _WIDEST_CELL = 90
 
 
@@ -38,16 +36,6 @@ def print_record(record: object, as_json: bool) -> None:
         print_json([record])
     else:
         print_table((key.replace("_", " "), value) for key, value in msgspec.to_builtins(record).items())
-
-
-def write_csv(rows: Iterable[Sequence[object]], stream: IO[str]) -> None:
-    """CSV in which no text cell can run as a spreadsheet formula."""
-    import csv
-
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-    csv.writer(stream, lineterminator="\n").writerows([inert(cell) for cell in row] for row in rows)
 
 
 def _cell(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import lru_cache
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
@@ -34,3 +35,9 @@ def notice(message: str) -> None:
     from tqdm import tqdm
 
     tqdm.write(message, file=sys.stderr, nolock=True)
+
+
+@lru_cache(maxsize=256)
+def notice_once(message: str) -> None:
+    """For what a reader finds, since a file may be read twice."""
+    notice(message)

@@ -1,8 +1,10 @@
 """Writing safely: one writer a folder, and files that appear whole or not at all."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike
 
 _FILE_MANAGER_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_DRAFT = re.compile(r"\.(?:draft|anchors|priors)-(?:pid(\d{1,9})-)?")
 
 
 @contextmanager
@@ -29,6 +32,7 @@ def sole_writer(folder: Path, kind: str) -> Iterator[None]:
     except Timeout:
         raise StorageError(f"Another kbindex command is writing to {folder}. Wait for it to end.") from None
     try:
+        remove_abandoned(path for pattern in (".*", "*/.*") for path in folder.glob(pattern))
         yield
     finally:
         unused = created and set(folder.iterdir()) <= {tag, lock_file}
@@ -38,19 +42,57 @@ def sole_writer(folder: Path, kind: str) -> Iterator[None]:
 
 
 def flush_to_disk(path: Path) -> None:
-    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
-        with file.open("r+b") as opened:
-            os.fsync(opened.fileno())
+    for part in [path] if path.is_file() else [*path.rglob("*"), path]:
+        if part.is_dir():
+            sync_folder(part)
+        elif part.stat().st_nlink == 1:  # a shared file is on disk already, and on Windows its readers bar writing
+            with part.open("r+b") as opened:
+                os.fsync(opened.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's entries outlast a power cut. Windows and some network disks cannot be asked to."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        with suppress(OSError):
+            os.fsync(descriptor)
+        os.close(descriptor)
+
+
+def _draft_of(target: Path) -> Path:
+    return target.with_name(f".draft-pid{os.getpid()}-{os.urandom(4).hex()}-{target.name}")
+
+
+def remove_abandoned(paths: Iterable[Path]) -> None:
+    """Remove those that are the drafts of a process that has ended."""
+    for path in paths:
+        if draft := _DRAFT.match(path.name):
+            import psutil
+
+            if not (draft[1] and psutil.pid_exists(int(draft[1]))):
+                discard(path)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    folder = _draft_of(parent / "scratch")
+    folder.mkdir(0o700)
+    try:
+        yield folder
+    finally:
+        discard(folder)
 
 
 @contextmanager
 def staged(target: Path) -> Iterator[Path]:
     """A path at which to make a file or a new folder. It takes `target`'s name when the block succeeds."""
-    draft = target.with_name(f".draft-{os.urandom(4).hex()}-{target.name}")
+    remove_abandoned(path for path in target.parent.glob(".draft-*") if path.name.endswith(f"-{target.name}"))
+    draft = _draft_of(target)
     try:
         yield draft
         flush_to_disk(draft)
         draft.replace(target)
+        sync_folder(target.parent)
     except OSError as error:
         # The user knows the target, not the draft.
         if error.errno and str(error.filename or draft).startswith(str(draft)):

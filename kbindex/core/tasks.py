@@ -65,14 +65,17 @@ def threads(workers: int) -> Iterator[Runner]:
 
 
 @contextmanager
-def processes(workers: int, wait: bool = True) -> Iterator[Runner]:
-    """Unless told to `wait`, leaving the block kills the workers in the middle of their tasks."""
+def processes(workers: int, wait: bool = True, quiet: bool = False) -> Iterator[Runner]:
+    """Unless told to `wait`, leaving the block kills the workers in the middle of their tasks.
+
+    `quiet` workers print nothing when they crash.
+    """
     # loky spawns without importing the caller's main module, so scripts need no guard and notebooks work.
     from loky import ProcessPoolExecutor
 
     # By default it restarts a worker that has grown by 300 MB, as one does when it loads a model.
     keep_workers = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-    executor = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(),), env=keep_workers)
+    executor = ProcessPoolExecutor(workers, initializer=_follow_parent, initargs=(os.getpid(), quiet), env=keep_workers)
     earlier = set(threading.enumerate())
     try:
         yield Runner(executor, 3 * workers)
@@ -106,9 +109,11 @@ def dask_cluster(address: str) -> Iterator[Runner]:
         yield Runner(client.get_executor(pure=False), slots, (KilledWorker, FutureCancelledError), is_local=False)
 
 
-def _follow_parent(parent: int) -> None:
+def _follow_parent(parent: int, quiet: bool) -> None:
     """Leave Ctrl-C to the parent, and exit when it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if quiet:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     gc.set_threshold(100_000)  # tasks make many short-lived containers and next to no cycles
 
     def watch() -> None:

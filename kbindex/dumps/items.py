@@ -7,6 +7,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct
 
+from kbindex.dumps.languages import wiki_of
+from kbindex.names import is_item_id
 from kbindex.options import BuildOptions
 from kbindex.records import ANY_LANGUAGE, Fact, Kind, Record, Translation, keyed_names
 
@@ -136,7 +138,7 @@ class ItemParser:
         self.languages = tuple(dict.fromkeys([options.languages[0], ANY_LANGUAGE, *options.languages]))
         self.absent = (None,) * len(self.languages)
         self.translated = options.languages[1:]
-        self.wikis = [(lang, lang.replace("-", "_") + "wiki") for lang in self.languages if lang != ANY_LANGUAGE]
+        self.wikis = [(lang, wiki_of(lang)) for lang in self.languages if lang != ANY_LANGUAGE]
         self.all_items = options.all_items
         self.kept = frozenset([*AUTHORITY_PROPERTIES, *options.keep_properties])
         self.special = self.kept | {*NAME_PROPERTIES, BORN, DIED}
@@ -154,7 +156,7 @@ class ItemParser:
                 findings.passed_over[ARTICLES] += 1
                 return []
             former = entity.redirects.source if entity.redirects else asked_as
-            if former and former != record.id and former[0] == "Q" and former[1:].isdecimal():
+            if former != record.id and is_item_id(former):
                 return [record, Record(former, "redirect", same_as=record.id)]
             return [record]
         if entity.entities is not None:

@@ -1,7 +1,6 @@
 """DuckDB connections to a generation's layers."""
 
 import errno
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,9 +11,11 @@ import duckdb
 
 from kbindex.core.errors import StorageError
 from kbindex.core.progress import progress
+from kbindex.core.publish import scratch_folder
 from kbindex.records import PRESENT_KINDS
+from kbindex.storage.generations import Generation
 from kbindex.storage.index import HASH_MASK
-from kbindex.storage.manifest import CHANGES, MAIN, Generation
+from kbindex.storage.manifest import CHANGES, MAIN
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 
@@ -54,12 +55,14 @@ def new_connection(spill: Path, memory: int = DEFAULT_MEMORY, workers: int | Non
 
 
 @contextmanager
-def connect(folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None) -> Iterator[Connection]:
-    """A connection for long work, which spills into `folder`."""
+def connect(
+    folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None, is_adjustable: bool = False
+) -> Iterator[Connection]:
+    """A connection for long work, which spills into `folder`. `is_adjustable` says that the user has --memory."""
     with (
-        tempfile.TemporaryDirectory(dir=folder, prefix=".spill-") as spill,
-        explained_failures(folder),
-        new_connection(Path(spill), memory, workers) as connection,
+        scratch_folder(folder) as spill,
+        explained_failures(folder, is_adjustable),
+        new_connection(spill, memory, workers) as connection,
     ):
         connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
         connection.execute("SET streaming_buffer_size = '16MB'")  # lets DuckDB work ahead while a batch is used
@@ -67,13 +70,19 @@ def connect(folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = No
 
 
 @contextmanager
-def explained_failures(place: Path) -> Iterator[None]:
+def explained_failures(place: Path, is_adjustable: bool = False) -> Iterator[None]:
     try:
         yield
     except duckdb.OutOfMemoryException as error:
         reason = str(error).splitlines()[0]
-        raise StorageError(f"Out of memory or disk at {place} ({reason}). Raise --memory, or free some disk.") from None
-    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        remedy = "Raise --memory, or free some disk" if is_adjustable else "Free some disk"
+        raise StorageError(f"Out of memory or disk at {place} ({reason}). {remedy}.") from None
+    except (
+        duckdb.IOException,
+        duckdb.FatalException,
+        duckdb.TransactionException,
+        duckdb.SerializationException,
+    ) as error:
         reason = str(error).splitlines()[0]
         if "No space left" in reason or "File too large" in reason:
             raise OSError(errno.ENOSPC, "No space left on device", str(place)) from None
@@ -134,6 +143,17 @@ def subclasses_sql(classes: Iterable[str], entities: str) -> str:
             SELECT unnest({quoted_list(classes)}) UNION SELECT edges.id FROM edges JOIN found ON parent = found.id
         ) SELECT id FROM found
     """
+
+
+def unknown_classes(connection: Connection, classes: Iterable[str]) -> list[str]:
+    """Those that are no entity's id, class or superclass."""
+    return [
+        name
+        for name, text in ((name, quoted(name)) for name in classes)
+        if not connection.execute(
+            f"SELECT 1 FROM entities WHERE id = {text} OR {text} IN classes OR {text} IN parents LIMIT 1"
+        ).fetchall()
+    ]
 
 
 def members_sql(classes: Iterable[str], entities: str, subclasses_from: str) -> str:

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from hashlib import md5
 from pathlib import Path
 
+from kbindex.core.checksums import checksum
 from kbindex.core.errors import StorageError
 
 BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)
@@ -38,7 +39,7 @@ class Index:
             directory_at = postings * POSTING.size
             self._cards_at = directory_at + (2 ** min(bits, 32) + 2) * 4
             places_at = self._cards_at + cards
-            if places_at + numbers * 8 + FOOTER.size != len(self._map):
+            if bits > 32 or places_at + numbers * 8 + FOOTER.size != len(self._map):
                 raise ValueError("wrong size")
         except (FileNotFoundError, ValueError, struct.error):
             raise self._damaged() from None
@@ -66,16 +67,14 @@ class Index:
         internal = bisect_left(codes, code + INTERNAL, markers, end)
         return start, left_out, markers, internal, bisect_left(codes, code + INTERNAL + 1, internal, end)
 
-    def card(self, number: int) -> list[str]:
+    def fields(self, number: int) -> list[str]:
         """An entity's id, label, description, popularity, source, priority, kind, classes, translations and same_as."""
         place = self._places[number - self.first_number]
         start = self._cards_at + (place >> LENGTH_BITS)
         return self._map[start : start + (place & 0xFFFFFF)].decode().split(FIELD_SEPARATOR)
 
     def check(self) -> None:
-        from isal.isal_zlib import crc32
-
-        if crc32(memoryview(self._map)[: -FOOTER.size]) != self._crc:
+        if checksum(memoryview(self._map)[: -FOOTER.size]) != self._crc:
             raise self._damaged()
 
     def _damaged(self) -> StorageError:

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from isal.isal_zlib import crc32
 from numpy.typing import NDArray
 
+from kbindex.core.checksums import checksum
 from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA
 from kbindex.storage import index
 from kbindex.storage.database import Connection, attach, code_sql, key_hash_sql, quoted, quoted_list, showing_progress
-from kbindex.storage.manifest import MAIN, Generation
+from kbindex.storage.generations import Generation
+from kbindex.storage.manifest import MAIN
 
 _BATCH_ROWS = 1 << 16
 _POSTINGS_PER_BUCKET = 4
@@ -26,7 +27,7 @@ class _Checksummed:
         self.opened, self.crc = opened, 0
 
     def write(self, data: bytes | memoryview) -> int:
-        self.crc = crc32(data, self.crc)
+        self.crc = checksum(data, start=self.crc)
         return self.opened.write(data)
 
 

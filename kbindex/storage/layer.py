@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from kbindex.records import WIKIDATA, Record
+from kbindex.storage.copies import POPULARITY_FILE
 from kbindex.storage.database import (
     SCHEMA_SQL,
     Connection,
@@ -16,10 +17,10 @@ from kbindex.storage.database import (
     quoted,
     showing_progress,
 )
-from kbindex.storage.manifest import MAIN, Generation
+from kbindex.storage.generations import Generation
+from kbindex.storage.manifest import MAIN
 from kbindex.storage.spool import SpoolState
 
-POPULARITY_FILE = "popularity.jsonl.zst"
 _COLUMNS = {
     **dict.fromkeys(["id", "kind", "label", "description", "description_lang", "wikipedia"], "VARCHAR"),
     **dict.fromkeys(["source", "same_as"], "VARCHAR"),
@@ -37,6 +38,10 @@ def _read_json(path: Path, columns: dict[str, str]) -> str:
         f"read_json({quoted(path)}, format = 'newline_delimited', compression = 'zstd', columns = {columns}, "
         "hive_partitioning = false)"
     )
+
+
+def popularity_sql(generation: Generation) -> str:
+    return _read_json(generation.folder / POPULARITY_FILE, {"id": "VARCHAR", "rank": "DOUBLE"})
 
 
 def load_layer(connection: Connection, generation: Generation, layer: str, spool: Path, state: SpoolState) -> None:
@@ -89,7 +94,7 @@ def _entities_sql(connection: Connection, generation: Generation, layer: str) ->
     priorities = "".join(f" WHEN {quoted(source.name)} THEN {source.priority}" for source in manifest.sources)
     ranks, rank = "", "NULL"
     if manifest.popularity:
-        table = _read_json(generation.folder / POPULARITY_FILE, {"id": "VARCHAR", "rank": "DOUBLE"})
+        table = popularity_sql(generation)
         ranks, rank = f"LEFT JOIN (SELECT id, max(rank) AS rank FROM {table} GROUP BY id) USING (id)", "rank"
     details = ["label", "description", "description_lang", "wikipedia", "born", "died"]
     details += ["claim_properties", "claim_items", "links", "facts", "translations"]

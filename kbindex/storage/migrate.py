@@ -1,17 +1,13 @@
 """Alembic on a KB's DuckDB files. `python -m kbindex.storage.migrate` writes schema.sql again."""
 
 import io
-import shutil
-from copy import deepcopy
 from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from sqlalchemy import URL, NullPool, create_engine
 
-from kbindex.storage.database import SCHEMA_SQL, connect
-from kbindex.storage.index_writer import write_index
-from kbindex.storage.manifest import Generation, next_generation
+from kbindex.storage.database import SCHEMA_SQL
 
 _PACKAGE = Path(__file__).parent.parent
 # The wheel carries the revisions inside the package; a checkout has them beside it.
@@ -37,20 +33,6 @@ def upgrade_database(database: Path) -> None:
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-
-
-def rewrite(old: Generation, upgrade: bool) -> None:
-    """Publish a copy of a generation with a fresh index, and its tables at the newest revision if asked."""
-    with next_generation(old.root, deepcopy(old.manifest)) as new:
-        new.adopt(old, [name for name in old.files() if not name.endswith((".duckdb", ".index"))])
-        for layer in old.manifest.layers:
-            if upgrade:
-                shutil.copyfile(old.database(layer), new.database(layer))
-                upgrade_database(new.database(layer))
-            else:
-                new.adopt(old, [old.database(layer).name])
-            with connect(new.folder) as connection:
-                write_index(connection, new, layer)
 
 
 if __name__ == "__main__":

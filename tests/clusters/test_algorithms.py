@@ -16,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from cluster import hierarchy, phrases
 from cluster.graph import chinese_whispers, merged_edges
+from cluster.kinds import shared_kinds
 from cluster.language_model import DISCOUNT, TrigramModel
 from cluster.members import _cap
 from cluster.neighbours import nearest_mentions, pack
@@ -144,3 +145,18 @@ def test_statistics_agree_with_networkx():
 @given(st.lists(st.integers(1, 1000), min_size=1, max_size=30), st.integers(1, 2000))
 def test_the_cap_on_a_name_meets_the_budget(sizes, most):
     assert np.minimum(sizes, _cap(np.array(sizes), most)).sum() == pytest.approx(min(most, sum(sizes)))
+
+
+@pytest.mark.parametrize(
+    ("descriptions", "kinds"),
+    [
+        (["Jordanian jihadist (1966-2006)", "Chilean politician", "Thai politician (born 1949)"], ["politician"]),
+        (["football club in Bristol, England", "football club in Leeds, England"], ["football club in England"]),
+        (["1998 film", "1998 film"], ["film"]),
+        (["city in South Africa", "city in South Korea", "river in Africa"], ["city"]),
+        (["river in Peru", "town in Peru"], []),
+        (["American golfer"], []),
+    ],
+)
+def test_a_guess_holds_only_what_several_neighbours_share(descriptions, kinds):
+    assert shared_kinds([(text, 0.5**at) for at, text in enumerate(descriptions)], 3) == kinds

@@ -127,7 +127,7 @@ def test_vetting_drops_doubtful_anchors(tmp_path):
         item(4, "Kent City", (), "football club"),
     ]
     kb = KnowledgeBase.build(write_dump(tmp_path / "dump.json", items), tmp_path / "kb")
-    vetted, plain = (Anchors(kb, rule, ["Thatcher", "Avon", "Kent City"]) for rule in ("vetted", "plain"))
+    vetted, plain = (Anchors(kb.snapshot, rule, ["Thatcher", "Avon", "Kent City"]) for rule in ("vetted", "plain"))
     assert list(plain.in_document("", ["Margaret Thatcher", "Thatcher"])) == ["Thatcher"]
     assert list(vetted.in_document("", ["Margaret Thatcher", "Thatcher"])) == []
     assert list(vetted.in_document("Football: Avon beat Kent City", ["Avon", "Kent City"])) == ["Kent City"]

@@ -102,10 +102,7 @@ def test_static_vectors(name, has_subwords):
 @pytest.mark.parametrize("finder", [None, "names"])
 def test_finders(demo_kb, finder):
     def found(text):
-        return [
-            text[start:end]
-            for start, end in Pipeline(None, finder, Pipeline.kb_reference(demo_kb)).spans([Document(text)])[0]
-        ]
+        return [text[start:end] for start, end in Pipeline(None, finder, demo_kb.snapshot).spans([Document(text)])[0]]
 
     assert found("😀 שלום\r\nCafe\u0301 owners say Kobe Bryant flew from Lis-\nbon to Berlin.")[-3:] == [
         "Kobe Bryant",

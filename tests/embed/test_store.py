@@ -1,5 +1,7 @@
+import os
 import random
 import resource
+import shutil
 import time
 
 import numpy as np
@@ -79,11 +81,43 @@ def test_refusals_leave_the_store_intact(store, tmp_path):
         assert held(store.path) == before
 
 
-def test_verify_finds_damage(store):
-    environment = store.blocks.environment
-    environment.write(lambda transaction: transaction.put(bytes(4), bytes(8), db=environment.tables["vectors"]))
+@pytest.mark.parametrize("part", ["vectors", "mentions", "documents", "manifest"])
+def test_verify_finds_a_flipped_bit(store, tmp_path, part):
+    environment, (table, key) = (
+        store.blocks.environment,
+        ("meta", b"manifest") if part == "manifest" else (part, bytes(4)),
+    )
+    value = environment.read(lambda transaction: transaction.get(key, db=environment.tables[table]))
+    copy = shutil.copytree(store.path, tmp_path / "copy")
+    content = bytearray((copy / "data.mdb").read_bytes())
+    content[content.index(value) + len(value) // 2] ^= 1
+    (copy / "data.mdb").write_bytes(content)
     with pytest.raises(StorageError, match="damaged"):
-        store.verify()
+        Store.verify(copy)
+
+
+@pytest.mark.parametrize("size", [0, 5000, 20_000])
+@pytest.mark.parametrize("command", ["verify", "info"])
+def test_a_cut_store_gets_a_message_and_no_crash(demo, tmp_path, size, command):
+    os.truncate(shutil.copytree(demo / "store", tmp_path / "store") / "data.mdb", size)
+    process = start(command, "--store", tmp_path / "store")
+    assert "is damaged" in process.communicate()[1]
+    assert process.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "remedy"),
+    [("rankers/*", "train"), ("clusterings/*", "cluster"), ("entity-vectors/*/data.mdb", "verify")],
+)
+def test_what_is_made_from_a_store_is_checked_and_made_again(demo, tmp_path, pattern, remedy):
+    store = shutil.copytree(demo / "store", tmp_path / "store")
+    (path,) = store.glob(pattern)
+    content = bytearray(path.read_bytes())
+    content[-5] ^= 1
+    path.write_bytes(content[:20_000] if remedy == "verify" else content)
+    assert f"kbindex {remedy}" in refused("verify", "--store", store)
+    run(remedy, "--store", store, *(["--repair"] if remedy == "verify" else ["--kb", demo / "kb"]))
+    Store.verify(store)
 
 
 def test_only_unambiguous_and_standard_input(demo_kb, tmp_path, words):

@@ -107,7 +107,7 @@ def test_the_reader_agrees_with_qwikidata(tmp_path):
     dump = WikidataJsonDump(str(shared("wikidata/published/opentapioca/short_stream.json.bz2")))
     items = {each["id"]: WikidataItem(each) for each in dump if each["type"] == "item"}
     kb = KnowledgeBase.build(dump, tmp_path / "kb", lang=["en", "de"], all_items=True)
-    entities = kb.queries.entities(items)
+    entities = kb.snapshot.entities(items)
     assert len(entities) == len(items) > 50
     for identifier, theirs in items.items():
         ours = entities[identifier]
@@ -140,7 +140,7 @@ def test_every_published_layout(tmp_path):
 
     paths = sorted(shared("wikidata/published").glob("*/*"))
     kb = KnowledgeBase.build(paths, tmp_path / "kb", all_items=True, allow_partial=True)
-    sources = kb.generation.manifest.sources
+    sources = kb.snapshot.generation.manifest.sources
     assert set(
         kb.sql("SELECT id FROM entities WHERE kind NOT IN ('redirect', 'deleted')")[0].to_pylist()
     ) == set().union(*map(ids_in, paths))
@@ -167,7 +167,7 @@ def test_a_few_bad_lines_are_named_and_many_stop_the_run(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(None, "does not exist"), (b"[\n]\n", "No entities"), (b"", "No entities"), (b"\0\1\2" * 99, "not UTF-8")],
+    [(None, "does not exist"), (b"[\n]\n", "No entities"), (b"", "No entities"), (b"\0\1\2" * 99, "a binary file")],
 )
 def test_useless_sources_leave_no_kb(tmp_path, content, message):
     if content is not None:

@@ -81,7 +81,7 @@ def test_both_rules(kb, name, default, exact):
     for found, expected in ((kb.lookup(name), default), (kb.lookup(name, exact=True), exact)):
         assert (found.count, found.status) == expected
         assert len(found.candidates) == found.count
-    assert kb.lookup(name) == kb.matcher.filtered(name, 10)
+    assert kb.lookup(name) == kb.snapshot.matcher.filtered(name, 10)
 
 
 def test_candidates_are_ranked_limited_and_tagged(kb):
@@ -120,6 +120,23 @@ def test_suggestions_prefixes_and_ids(kb):
     assert run_json("lookup", "--id", "Q11", "--kb", kb.path)[0]["candidates"][0]["label"] == "Douglas Adams"
 
 
+@pytest.mark.parametrize("limit", [0, 1, 10])
+def test_a_prefix_has_one_status_whatever_the_limit(kb, limit):
+    (found,) = run_json("lookup", "--prefix", "Charles", "--limit", limit, "--kb", kb.path)
+    assert (found["status"], found["count"]) == ("ambiguous", 2)
+
+
+@pytest.mark.parametrize(("label", "typed"), [("Işıklı", "IŞIKLI"), ("İnegöl", "inegöl"), ("Diyarbakır", "DİYARBAKIR")])
+def test_turkish_letters_fold_as_case(label, typed):
+    assert name_key(label) == name_key(typed)
+
+
+@pytest.mark.parametrize(("lang", "wiki"), [("nb", "nowiki"), ("pt-br", "ptwiki"), ("yue", "zh_yuewiki")])
+def test_a_language_finds_its_wikipedia(tmp_path, lang, wiki):
+    titled = item(1, None) | {"sitelinks": {wiki: {"title": "Tromsø"}}}
+    assert KnowledgeBase.build([titled], tmp_path / "kb", lang=lang).lookup("Tromsø").count == 1
+
+
 def test_an_entity_comes_back_whole(kb):
     entity = kb.entity("Q13")
     assert (entity.born, entity.properties) == (1812, {"P214": ["88666393"], "P345": ["nm1"]})
@@ -146,7 +163,7 @@ def test_a_frequency_column_weights_the_figures(kb, tmp_path):
     (tmp_path / "names.csv").write_bytes("\ufeffMy list;\r\n\r\nName;Count\r\nSolo;3\r\nParis;1\r\n".encode())
     (figures,) = run_json("ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path)
     assert (figures["share_unambiguous"], figures["rule"], figures["languages"]) == (0.75, "default", ["en", "de"])
-    for rows, message in (("Solo;1,5", "line 2"), ("Solo;1.200", "line 2"), ("", "no names")):
+    for rows, message in (("Solo;1,500", "line 2"), ("Solo;1.200", "line 2"), ("", "no names")):
         (tmp_path / "names.csv").write_text(f"name;count\n{rows}\n")
         assert message in refused(
             "ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path
@@ -173,7 +190,7 @@ def test_csv_out_is_the_csv_in_and_safe(kb, tmp_path):
             io.StringIO(run("lookup", "--file", tmp_path / "in.csv", "--column", "Town", "--csv", "--kb", kb.path))
         )
     )
-    assert [(row["note"], row["kb_id"]) for row in rows] == [("'=1+1", "Q14"), ("-3", "")]
+    assert [(row["note"], row["kb_id"]) for row in rows] == [("=1+1", "Q14"), ("-3", "")]
     assert rows[0]["kb_description"] == "'=HYPERLINK(1)"
 
 
@@ -184,6 +201,6 @@ def test_lookup_imports_nothing_heavy(kb):
     assert not {"torch", "duckdb", "sqlalchemy", "numpy"} & set(modules)
 
 
-@given(st.text("aßÅéİ’'‐- \t\u0301\u200fＡ"))
+@given(st.text("aßÅéİı\u0307’'‐- \t\u0301\u200fＡ"))
 def test_a_key_ignores_case_and_is_stable(name):
     assert name_key(name) == name_key(name.casefold()) == name_key(name_key(name))

@@ -45,7 +45,7 @@ def test_changed_merged_and_deleted_items(kb, tmp_path):
     assert (kb.by_id("Q2").id, kb.by_id("Q3")) == ("Q1", None)
     assert before.lookup("Ada").count == 2
     assert before.refreshed().lookup("Ada").count == 0
-    assert before.entity("Q6").label == "New"
+    assert (before.by_id("Q6"), before.entity("Q1").label) == (None, "Ada")
 
 
 def test_a_newer_dump_keeps_own_entities_without_their_file(kb, tmp_path):
@@ -98,6 +98,12 @@ def test_faulty_tables_are_named(tmp_path, content, message):
     assert message in refused("build", tmp_path / "own.csv", "--kb", tmp_path / "kb")
 
 
+@pytest.mark.parametrize("field", [{"type": "item"}, {"missing": False}, {"claims": 2}, {"labels": ["a"]}])
+def test_no_field_makes_an_own_table_a_dump(kb, tmp_path, field):
+    kb.update(write_lines(tmp_path / "homes.jsonl", [field | {"id": "h1", "label": "Rose Cottage"}]))
+    assert bearers(kb, "Rose Cottage") == [("h1", "homes")]
+
+
 def test_a_popularity_table_ranks_candidates(tmp_path):
     (tmp_path / "qrank.csv").write_text("Entity,QRank\nQ2,900\n")
     dump = write_dump(tmp_path / "dump.json", [item(1, "Ada", sitelinks=3), item(2, "Ada")])
@@ -114,25 +120,11 @@ def test_export_is_the_merged_tables(kb, tmp_path):
     assert "already exists" in refused("export", tmp_path / "tables", "--kb", kb.path)
 
 
-def test_verify_finds_and_repairs_a_damaged_index(kb):
-    run("verify", "--kb", kb.path)
-    index = kb.generation.index("main")
-    index.write_bytes(b"\xff" * 8 + index.read_bytes()[8:])
-    assert "--repair" in refused("verify", "--kb", kb.path)
-    run("verify", "--repair", "--kb", kb.path)
-    assert KnowledgeBase.open(kb.path).lookup("Ada").count == 2
-
-
-def test_older_formats_are_migrated_and_newer_ones_refused(kb):
-    def reopen_as(version):
-        path = kb.refreshed().generation.folder / "manifest.json"
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format": version}))
-        return KnowledgeBase.open(kb.path)
-
-    expected, migrated = contents(kb), reopen_as(0)
-    assert (contents(migrated), migrated.info()["generation"]) == (expected, 2)
+def test_a_newer_format_is_refused(kb):
+    path = kb.snapshot.generation.folder / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
     with pytest.raises(StorageError, match="format 99"):
-        reopen_as(99)
+        KnowledgeBase.open(kb.path)
 
 
 def test_the_schema_its_revisions_and_the_sql_agree(tmp_path):

@@ -2,6 +2,9 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
+from itertools import count, takewhile
 
 import pytest
 from rdflib import Graph, URIRef
@@ -121,7 +124,7 @@ def test_a_name_with_very_many_bearers(tmp_path):
     (tmp_path / "own.csv").write_text("id,label,popularity\n" + "".join(f"{n},Smith,{n}\n" for n in range(100_000)))
     crowded = KnowledgeBase.build(tmp_path / "own.csv", tmp_path / "kb")
     assert crowded.lookup("Smith").count == 100_000
-    assert link(Linker.open(crowded), "[Smith]").mentions[0].candidates[0].label == "Smith"
+    assert link(Linker.open(crowded), "[Smith]").mentions[0].candidates[0].id == "99999"
 
 
 def test_evaluation_takes_ids_titles_and_uris(tmp_path):
@@ -149,7 +152,8 @@ def test_the_trained_linker_uses_context(demo, demo_kb):
     linked = linker.link("<b>They flew from Lisbon to Copenhagen.", explain=True)
     known, unknown = linked.mentions
     assert known.candidates[0].evidence["context"] > 0
-    assert (unknown.entity, "city" in unknown.description) == (None, True)
+    assert (unknown.entity, unknown.description) == (None, None)
+    assert "city" in unknown.guess
     assert to_frame(linked)["text"].tolist() == ["Lisbon", "Copenhagen"]
     assert "&lt;b&gt;" in linked._repr_html_()
 
@@ -157,7 +161,7 @@ def test_the_trained_linker_uses_context(demo, demo_kb):
 def test_csv_and_nif_output(demo, tmp_path):
     paths = "--kb", demo / "kb", "--store", demo / "store"
     (tmp_path / "in.csv").write_text("n;text\n1;Trains run from Berlin to Vienna.\n2;\n")
-    rows = list(csv.reader(io.StringIO(run("link", "--file", tmp_path / "in.csv", "--csv", *paths))))
+    rows = list(csv.reader(io.StringIO(run("link", "--file", tmp_path / "in.csv", "--csv", *paths)), delimiter=";"))
     assert [row[3] for row in rows] == ["kb_ids", "Q64 | Q1741", ""]
     graph = Graph().parse(data=run("link", "We flew to Rome.", "--nif", *paths), format="turtle")
     assert list(graph.objects(None, URIRef(ITSRDF + "taIdentRef"))) == [URIRef("http://www.wikidata.org/entity/Q220")]
@@ -177,6 +181,50 @@ def test_stored_documents_are_linked_once_and_resumably(demo, demo_kb, tmp_path)
     assert json.loads(output.read_text().splitlines()[-1])["mentions"][0]["entity"] == "Q220"
     output.write_text("my notes\n")
     assert "Choose a new file" in refused(*command)
+
+
+def test_stored_links_follow_the_store_and_the_options(demo, tmp_path):
+    output, corpus = tmp_path / "links.jsonl", tmp_path / "c.jsonl"
+    store = shutil.copytree(demo / "store", tmp_path / "store")
+    command = "link", "--kb", demo / "kb", "--store", store, "--stored"
+    Store.embed(write_lines(corpus, [marked("To [Rome]", "d1"), marked("To [Lisbon]", "d2")]), store)
+    run(*command, output)
+    Store.embed(write_lines(corpus, [marked("To [Berlin]", "d1")]), store)
+    Store.open(store).remove("d2")
+    for at, (options, linked) in enumerate([((), 1), (("--threshold", 1), Store.open(store).manifest.documents)]):
+        assert run_json(*command, output, *options) == [{"linked": linked}]
+        run(*command, tmp_path / f"fresh{at}.jsonl", *options)
+        assert output.read_text() == (tmp_path / f"fresh{at}.jsonl").read_text()
+
+
+def test_an_open_linker_keeps_its_generation(tmp_path):
+    (tmp_path / "staff.csv").write_text("id,label,description\ns1,Ada King,analyst\n")
+    kb = KnowledgeBase.build(tmp_path / "staff.csv", tmp_path / "kb")
+    linker = Linker.open(kb, finder="names")
+    (tmp_path / "staff.csv").write_text("id,label,description\ns0,Zed Young,fraudster\ns1,Ada Queen,director\n")
+    kb.update(tmp_path / "staff.csv")
+    assert [(m.entity, m.description) for m in linker.link("We met Ada King.").mentions] == [("s1", "analyst")]
+
+
+def test_a_linker_opens_during_updates(kb, tmp_path):
+    copy = shutil.copytree(kb.path, tmp_path / "kb")
+    code = (
+        f"import kbindex\nfor n in range(8): kbindex.KnowledgeBase.open({str(copy)!r}).update(priorities={{'own': n}})"
+    )
+    with subprocess.Popen([sys.executable, "-c", code]) as updates:
+        answers = {
+            tuple(entities(Linker.open(copy), "[Wales]")) for _ in takewhile(lambda _: updates.poll() is None, count())
+        }
+    assert (updates.returncode, answers) == (0, {("Q4",)})
+
+
+def test_a_guarded_name_in_a_review_sheet_is_read_back(tmp_path):
+    (tmp_path / "own.csv").write_text("id,label,aliases\na,Ann Lee,@alee\nb,Al Lee,@alee\n")
+    kb, sheet = KnowledgeBase.build(tmp_path / "own.csv", tmp_path / "kb"), tmp_path / "review.csv"
+    run("link", "--file", write_lines(tmp_path / "c.jsonl", [marked("[@alee]")]), "--review", sheet, "--kb", kb.path)
+    assert b"'@alee,a,," in sheet.read_bytes()
+    sheet.write_bytes(sheet.read_bytes().replace(b",a,,", b",b,always,"))
+    assert entities(Linker.open(kb, overrides=sheet), "[@alee]") == ["b"]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from kbindex.core.publish import staged
 def test_the_demo_leaves_a_users_kb_alone(demo, tmp_path):
     shutil.copytree(demo / "kb", tmp_path / "kb")
     assert "holds other files" in refused("demo", tmp_path)
-    assert KnowledgeBase.open(tmp_path / "kb").generation.manifest.generation == 1
+    assert KnowledgeBase.open(tmp_path / "kb").snapshot.generation.manifest.generation == 1
 
 
 def test_a_failed_write_names_the_target_and_leaves_no_draft(tmp_path):

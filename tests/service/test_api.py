@@ -208,3 +208,17 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
         cwd=tmp_path,
     )
     assert result.returncode == 0 and "passed" in result.stdout, result.stdout[-3000:]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "rows"),
+    [
+        (b"Trips;;As of May\nyear;town;note\n2020;Rome;x\n2021;Paris;y\n", ["year", "town", "note"], 2),
+        (b"Name\nDickens, Charles\nAusten, Jane\n", ["Name"], 2),
+        (b"Rome\nParis, Texas\nLisbon\n", ["name"], 3),
+        (",town,size\n0,Zürich,3\n1,Rome,4\n".encode("cp1252"), ["", "town", "size"], 2),
+    ],
+)
+def test_an_uploaded_table_shows_its_real_header(client, content, columns, rows):
+    found = client.post("/table", content=content).json()
+    assert (found["columns"], found["rows"]) == (columns, rows)

@@ -46,12 +46,12 @@ byId("name").oninput = reporting(byId("name-status"), async () => {
   for (const candidate of listed) addCandidate(byId("bearers"), candidate, candidate.matched_by.replaceAll("_", " "));
 });
 
-function showMention(mention, described, button) {
+function showMention(mention, button) {
   for (const other of byId("marked").children) other.ariaPressed = other === button;
   const details = byId("details");
   details.replaceChildren();
-  add(details, "p", mention.entity ? `${mention.text} is ${mention.label} (${percent(mention.confidence)} sure).` : `${mention.text} is probably not in the KB.`);
-  if (described?.clusters.length) add(details, "p", `Nearest cluster (${described.clusters[0].id}): ${described.descriptions[0]}`, "soft");
+  add(details, "p", mention.entity ? `${mention.text} is ${mention.label} (${percent(mention.confidence)} sure).` : `${mention.text} is not linked.`);
+  if (mention.guess) add(details, "p", `A guess, from similar names: ${mention.guess}`, "soft");
   const table = add(details, "table");
   for (const candidate of mention.candidates) addCandidate(table, candidate, percent(candidate.confidence));
 }
@@ -60,16 +60,14 @@ byId("link").onclick = reporting(byId("text-status"), async () => {
   const text = byId("text").value, characters = [...text]; // offsets count code points
   byId("text-status").textContent = "Linking…";
   const { mentions } = await (await ask("link", JSON.stringify({ text, explain: true }))).json();
-  const spans = mentions.map(({ start, end }) => ({ start, end }));
-  const described = await ask("describe", JSON.stringify({ text, mentions: spans })).then((response) => response.json(), () => null);
   const marked = byId("marked");
   let done = 0;
   marked.replaceChildren();
   byId("details").replaceChildren();
-  mentions.forEach((mention, at) => {
+  mentions.forEach((mention) => {
     marked.append(characters.slice(done, mention.start).join(""));
     const button = add(marked, "button", mention.text, mention.entity ? "" : "unlinked");
-    button.onclick = button.onfocus = () => showMention(mention, described?.mentions[at], button);
+    button.onclick = button.onfocus = () => showMention(mention, button);
     done = mention.end;
   });
   marked.append(characters.slice(done).join(""));
@@ -78,10 +76,22 @@ byId("link").onclick = reporting(byId("text-status"), async () => {
 });
 byId("text").onkeydown = (event) => { if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("link").click(); };
 
-byId("file").onchange = reporting(byId("file-status"), async () => {
+const chosenSheet = () => (byId("sheet").value ? { sheet: byId("sheet").value } : {});
+
+byId("file").onchange = () => {
+  byId("sheet").replaceChildren();
+  byId("sheets").hidden = true;
+  return byId("sheet").onchange();
+};
+
+byId("sheet").onchange = reporting(byId("file-status"), async () => {
   byId("choice").hidden = true;
   if (!byId("file").files.length) return;
-  const { columns, rows } = await (await ask("table", byId("file").files[0])).json();
+  const { columns, rows, sheet, sheets } = await (await ask(`table?${new URLSearchParams(chosenSheet())}`, byId("file").files[0])).json();
+  if (sheets.length > 1) {
+    byId("sheet").replaceChildren(...sheets.map((name) => new Option(name, name, false, name === sheet)));
+    byId("sheets").hidden = false;
+  }
   byId("column").replaceChildren(...columns.map((name, at) => new Option(name || `column ${at + 1}`, at)));
   byId("column").selectedIndex = Math.max(0, columns.findIndex((name) => /name/i.test(name)));
   byId("choice").hidden = false;
@@ -89,6 +99,7 @@ byId("file").onchange = reporting(byId("file-status"), async () => {
 });
 
 byId("download").onclick = reporting(byId("file-status"), async () => {
-  const file = byId("file").files[0], table = await (await ask(`table?column=${byId("column").value}`, file)).blob();
+  const file = byId("file").files[0], query = new URLSearchParams({ column: byId("column").value, ...chosenSheet() });
+  const table = await (await ask(`table?${query}`, file)).blob();
   Object.assign(document.createElement("a"), { href: URL.createObjectURL(table), download: `${file.name.replace(/\.\w+$/, "")}-with-ids.csv` }).click();
 });
