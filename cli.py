@@ -4,29 +4,30 @@ import click
 
 from kbindex.core.commandline import LazyGroup, examples
 
+# Each command, in the order of --help, and the package whose `commands` folder has a module of its name.
 COMMANDS = {
-    "demo": "entitylink.commands.showing",
-    "build": "kbindex.commands.writing",
-    "update": "kbindex.commands.writing",
-    "lookup": "kbindex.commands.asking",
-    "ambiguity": "kbindex.commands.asking",
-    "embed": "embedstore.commands",
-    "nearest": "embedstore.commands",
-    "remove": "embedstore.commands",
-    "cluster": "cluster.commands",
-    "describe": "cluster.commands",
-    "report": "cluster.commands",
-    "train": "entitylink.commands.linking",
-    "link": "entitylink.commands.linking",
-    "evaluate": "entitylink.commands.judging",
-    "serve": "entitylink.commands.showing",
-    "info": "entitylink.commands.keeping",
-    "verify": "entitylink.commands.keeping",
-    "export": "entitylink.commands.keeping",
+    "demo": "entitylink",
+    "build": "kbindex",
+    "update": "kbindex",
+    "lookup": "kbindex",
+    "ambiguity": "kbindex",
+    "embed": "embedstore",
+    "nearest": "embedstore",
+    "remove": "embedstore",
+    "cluster": "cluster",
+    "describe": "cluster",
+    "report": "cluster",
+    "train": "entitylink",
+    "link": "entitylink",
+    "evaluate": "entitylink",
+    "serve": "entitylink",
+    "info": "entitylink",
+    "verify": "entitylink",
+    "export": "entitylink",
 }
 
 
-@click.group(cls=LazyGroup, modules=COMMANDS, epilog=examples("demo", "lookup Paris --kb wikidata"))
+@click.group(cls=LazyGroup, packages=COMMANDS, epilog=examples("demo", "lookup Paris --kb wikidata"))
 @click.version_option(package_name="kbindex", prog_name="kbindex")
 def main() -> None:
     """Offline entity disambiguation, with no labelled data."""

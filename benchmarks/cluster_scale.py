@@ -11,8 +11,8 @@ import numpy as np
 
 from benchmarks.measuring import KBINDEX, run
 from embedstore import Document, Store
-from embedstore.blocks import Blocks, Identity, StoreManifest, digest
 from embedstore.pipeline import Encoded
+from embedstore.storage.blocks import Blocks, Identity, StoreManifest, digest
 from kbindex.core.output import print_table
 
 PER_DOCUMENT = 20

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.embed_peers import without_spans
 from benchmarks.measuring import KBINDEX, peer, run, timed
 from embedstore import Corpus, Store
-from embedstore.store import unit_rows
+from embedstore.vectors import unit_rows
 from kbindex.core.output import print_table
 
 

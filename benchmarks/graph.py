@@ -9,10 +9,10 @@ import networkx as nx
 import numpy as np
 
 from benchmarks.measuring import timed
-from cluster.graph import chinese_whispers, merged_edges
-from cluster.neighbours import nearest_mentions, pack
+from cluster.graph.neighbours import nearest_mentions, pack
+from cluster.graph.whispers import chinese_whispers, merged_edges
 from embedstore import Store
-from embedstore.store import unit_rows
+from embedstore.vectors import unit_rows
 from kbindex.core.output import print_table
 from kbindex.names import name_key
 

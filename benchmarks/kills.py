@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.measuring import KBINDEX, run
 from embedstore import Store
-from embedstore.store import unit_rows
+from embedstore.vectors import unit_rows
 from kbindex import KnowledgeBase
 
 

@@ -11,11 +11,11 @@ from statistics import fmean
 import click
 
 from benchmarks.measuring import KBINDEX, run
+from cluster.describe.rouge import description_f1
 from cluster.evaluation import read_references
-from cluster.rouge import description_f1
 from embedstore import Corpus
 from entitylink import Linker, evaluate_links
-from entitylink.features import WEIGHTS, Weights
+from entitylink.evidence.features import WEIGHTS, Weights
 from kbindex import KnowledgeBase
 from kbindex.core.output import print_table
 

@@ -9,7 +9,7 @@ import click
 
 from embedstore import Corpus
 from entitylink import Linker
-from entitylink.profiles import Profiles
+from entitylink.evidence.profiles import Profiles
 from kbindex import KnowledgeBase
 from kbindex.core.output import print_table
 

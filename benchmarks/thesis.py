@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from benchmarks.measuring import timed
+from cluster.describe.rouge import MEASURES
 from cluster.evaluation import evaluate_descriptions, read_references
-from cluster.rouge import MEASURES
 from embedstore import Corpus, Store
 from embedstore.documents import in_batches
 from entitylink import Clustering, Describer

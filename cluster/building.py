@@ -5,22 +5,24 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from cluster import phrases
-from cluster.clustering import Clustering, Summary, Texts, clusterings
-from cluster.graph import chinese_whispers, merged_edges
-from cluster.kinds import shared_kinds
-from cluster.members import NAME, SERIAL, Members, gather
-from cluster.neighbours import Floats, Rows, nearest_mentions
-from cluster.prototypes import Prototypes
+from cluster.describe import phrases
+from cluster.describe.kinds import shared_kinds
+from cluster.describe.prototypes import Prototypes
+from cluster.graph.members import Members, gather
+from cluster.graph.neighbours import nearest_mentions
+from cluster.graph.places import NAME, SERIAL
+from cluster.graph.whispers import chinese_whispers, merged_edges
+from cluster.saved import SavedClustering, Summary, Texts, clusterings
 from cluster.settings import ClusterSettings
 from embedstore import Store
-from embedstore.store import source_names, unit_rows
-from embedstore.storefolder import Provenance
-from kbindex import KnowledgeBase
+from embedstore.storage.folder import Provenance
+from embedstore.store import source_names
+from embedstore.vectors import Floats, Ints, unit_rows
 from kbindex.core.artefacts import Arrays, as_json_array
 from kbindex.core.errors import DamageError, InputError
 from kbindex.core.progress import notice
 from kbindex.core.publish import require_disk, scratch_folder, sole_writer
+from kbindex.kb import KnowledgeBase
 from kbindex.names import name_key
 
 _MOST_VOTERS = 50_000  # the most mentioned names
@@ -42,9 +44,9 @@ def build(kb: KnowledgeBase, store: Store, name: str, settings: ClusterSettings,
         shelf.save(name, summary, arrays)
 
 
-def _earlier(store: Store, name: str) -> Clustering | None:
+def _earlier(store: Store, name: str) -> SavedClustering | None:
     try:
-        return Clustering.open(None, store, name)
+        return SavedClustering.open(None, store, name)
     except DamageError:
         notice(f"The clustering {name!r} is damaged, so the clusters are made anew.")
         return None
@@ -74,7 +76,7 @@ def _make(
     nodes = names if by_name else np.arange(len(names))
     size = int(nodes.max()) + 1
     if settings.method == "agglomerative":
-        from cluster.hierarchy import require_small
+        from cluster.graph.hierarchy import require_small
 
         require_small(size)
     centre = np.zeros(members.vectors.shape[1], np.float32)
@@ -96,7 +98,7 @@ def _make(
     return Summary(settings, provenance, *counts, members.sampled_from, 0, store.manifest.documents_made), arrays
 
 
-def _descriptions(texts: Texts, clusters: Rows, node_names: Rows, describer: str) -> list[list[str]]:
+def _descriptions(texts: Texts, clusters: Ints, node_names: Ints, describer: str) -> list[list[str]]:
     names: list[list[int]] = [[] for _ in range(int(clusters.max()) + 1)]
     for cluster, name in zip(clusters.tolist(), node_names.tolist(), strict=True):
         names[cluster].append(name)
@@ -106,10 +108,10 @@ def _descriptions(texts: Texts, clusters: Rows, node_names: Rows, describer: str
     return [shared_kinds(list(own.values()), phrases.PER_CLUSTER) for own in by_entity]
 
 
-def _labels(members: Members, nodes: Rows, edges: Rows, weights: Floats, settings: ClusterSettings) -> Rows:
+def _labels(members: Members, nodes: Ints, edges: Ints, weights: Floats, settings: ClusterSettings) -> Ints:
     size = int(nodes.max()) + 1
     if settings.method == "agglomerative":
-        from cluster.hierarchy import agglomerate
+        from cluster.graph.hierarchy import agglomerate
 
         return agglomerate(
             unit_rows(members.sums(nodes, size)), settings.linkage, settings.distance, settings.threshold
@@ -117,7 +119,7 @@ def _labels(members: Members, nodes: Rows, edges: Rows, weights: Floats, setting
     return chinese_whispers(size, edges, weights, settings.weighting, settings.rounds, settings.seed)
 
 
-def _numbered_by_size(labels: Rows) -> Rows:
+def _numbered_by_size(labels: Ints) -> Ints:
     _, dense, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-sizes, kind="stable"))[dense]
 
@@ -127,7 +129,7 @@ def _texts(kb: KnowledgeBase, members: Members) -> Texts:
     return Texts(members.names, ids, list(map(kb.snapshot.description, members.entities)), [])
 
 
-def _prototypes(members: Members, clusters: Rows, centre: Floats, settings: ClusterSettings) -> Prototypes:
+def _prototypes(members: Members, clusters: Ints, centre: Floats, settings: ClusterSettings) -> Prototypes:
     names = members.places[:, NAME]
     if settings.assign == "member" or settings.method == "none":
         return Prototypes.build(members.vectors, clusters, names, centre)
@@ -144,7 +146,7 @@ def _prototypes(members: Members, clusters: Rows, centre: Floats, settings: Clus
 
 
 def _join(
-    earlier: Clustering, kb: KnowledgeBase, settings: ClusterSettings, provenance: Provenance, scratch: Path
+    earlier: SavedClustering, kb: KnowledgeBase, settings: ClusterSettings, provenance: Provenance, scratch: Path
 ) -> tuple[Summary, Arrays] | None:
     """The same clusters, without the removed mentions and with the new ones. None where they must be made anew."""
     old, store, texts = earlier.summary, earlier.store, earlier.texts
@@ -189,6 +191,6 @@ def _join(
     return msgspec.structs.replace(old, next_serial=store.manifest.documents_made, **changes), arrays
 
 
-def _nearest_clusters(clustering: Clustering, vectors: Floats) -> Rows:
+def _nearest_clusters(clustering: SavedClustering, vectors: Floats) -> Ints:
     prototypes = clustering.prototypes
     return prototypes.clusters[prototypes.nearest(vectors, 1)[0][:, 0]] if len(vectors) else np.empty(0, np.int64)

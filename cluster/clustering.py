@@ -1,156 +1,104 @@
-"""Clustering: a named set of clusters in a store."""
+"""Clustering: making a store's clusters, and showing them."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self
 
-import numpy as np
-from msgspec import Struct
-from numpy.typing import NDArray
-
-from cluster.prototypes import Prototypes
-from cluster.settings import ClusterSettings
-from embedstore import Store
-from embedstore.storefolder import Provenance, Shelf
-from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays, from_json_array
+from cluster.saved import DEFAULT_NAME, SavedClustering
+from cluster.settings import (
+    Anchoring,
+    Assignment,
+    ClusterSettings,
+    Describing,
+    Distance,
+    Linkage,
+    Method,
+    Nodes,
+    Weighting,
+)
+from embedstore.store import Store, StoreLike
 from kbindex.core.errors import StorageError
 from kbindex.core.files import PathLike
+from kbindex.kb import KnowledgeBase, KnowledgeBaseLike, optional_kb
+from kbindex.options import distinct
 
 if TYPE_CHECKING:
-    from cluster.statistics import GraphStatistics
-
-DEFAULT_NAME = "default"
-_STANDING_NAMES = 10
+    from cluster.graph.statistics import GraphStatistics
 
 
-class Summary(Struct):
-    """`joined` counts the members that came after the clusters were made."""
-
-    settings: ClusterSettings
-    provenance: Provenance
-    mentions: int
-    names: int
-    nodes: int
-    edges: int
-    clusters: int
-    sampled_from: int | None
-    joined: int
-    next_serial: int
-
-
-class Texts(Struct):
-    """Each name with its entity's id and description, and each cluster's descriptions."""
-
-    names: list[str]
-    entities: list[str]
-    descriptions: list[str]
-    cluster_descriptions: list[list[str]]
-
-
-class ClusterName(Struct):
-    cluster: int
-    name: str
-    entity: str | None
-    description: str
-    mentions: int
-
-
-def clusterings(store: Store) -> Shelf[Summary]:
-    return Shelf(store.path, "clusterings", Summary)
-
-
-class Clustering:
-    def __init__(self, store: Store, name: str, summary: Summary, arrays: Arrays) -> None:
-        self.store, self.name, self.summary, self.arrays = store, name, summary, arrays
-        self.texts = from_json_array(arrays["texts"], Texts)
-
-    @classmethod
-    def open(cls, kb: KnowledgeBase | None, store: Store | PathLike, name: str = DEFAULT_NAME) -> "Clustering":
-        store = Store.of(store)
-        shelf = clusterings(store)
-        if not shelf.path(name).exists():
-            others = f" It has: {', '.join(shelf.names())}." if shelf.names() else ""
-            raise StorageError(
-                f"{store.path} has no clustering named {name!r}.{others} Make one with `kbindex cluster`."
-            )
-        summary, arrays = shelf.load(name)
-        if kb:
-            summary.provenance.require_related(
-                kb, f"The clustering {name!r} in {store.path}", "run `kbindex cluster` again"
-            )
-        return cls(store, name, summary, arrays)
+class Clustering(SavedClustering):
+    """Clusters of a store's unambiguous mentions. A store holds several, each under its name."""
 
     @classmethod
     def build(
         cls,
-        kb: KnowledgeBase,
-        store: Store | PathLike,
+        kb: KnowledgeBaseLike,
+        store: StoreLike,
         name: str = DEFAULT_NAME,
         *,
         thesis: bool = False,
         rebuild: bool = False,
-        **settings: Any,
-    ) -> "Clustering":
-        """Cluster a store's anchors. Called again, it lets newer mentions join, unless `rebuild` is set."""
+        anchors: Anchoring | None = None,
+        nodes: Nodes | None = None,
+        method: Method | None = None,
+        describer: Describing | None = None,
+        assign: Assignment | None = None,
+        centre: bool | None = None,
+        k: int | None = None,
+        min_similarity: float | None = None,
+        weighting: Weighting | None = None,
+        rounds: int | None = None,
+        linkage: Linkage | None = None,
+        distance: Distance | None = None,
+        threshold: float | None = None,
+        seed: int | None = None,
+        max_mentions: int | None = None,
+        sources: str | Iterable[str] = (),
+    ) -> Self:
+        """Cluster a store's anchors. Called again, it lets newer mentions join, unless `rebuild` is set.
+
+        The options are those of `kbindex cluster`. None stands for its default, or with `thesis` for the thesis's.
+        """
         from cluster.building import build
 
-        store = Store.of(store)
-        build(kb, store, name, ClusterSettings.of(thesis, settings), rebuild)
+        settings = ClusterSettings.of(
+            thesis,
+            anchors=anchors,
+            nodes=nodes,
+            method=method,
+            describer=describer,
+            assign=assign,
+            centre=centre,
+            k=k,
+            min_similarity=min_similarity,
+            weighting=weighting,
+            rounds=rounds,
+            linkage=linkage,
+            distance=distance,
+            threshold=threshold,
+            seed=seed,
+            max_mentions=max_mentions,
+            sources=tuple(map(str, distinct(sources))),
+        )
+        kb, store = KnowledgeBase.of(kb), Store.of(store)
+        build(kb, store, name, settings, rebuild)
         return cls.open(kb, store, name)
 
-    @cached_property
-    def prototypes(self) -> Prototypes:
-        return Prototypes.from_arrays(self.arrays)
-
-    @cached_property
-    def some_names(self) -> list[list[int]]:
-        """The numbers of each cluster's first names, which stand for it."""
-        names: list[list[int]] = [[] for _ in range(self.summary.clusters)]
-        for cluster, name in zip(
-            self.arrays["node_clusters"].tolist(), self.arrays["node_names"].tolist(), strict=True
-        ):
-            if len(names[cluster]) < _STANDING_NAMES:
-                names[cluster].append(name)
-        return names
-
-    @property
-    def member_names(self) -> NDArray[np.int64]:
-        return self.arrays["places"][:, -1]
-
-    @property
-    def member_clusters(self) -> NDArray[np.int64]:
-        return self.arrays["member_clusters"]
-
-    def cluster_sizes(self) -> NDArray[np.int64]:
-        """The nodes in each cluster."""
-        return np.bincount(self.arrays["node_clusters"], minlength=self.summary.clusters)
-
-    def names(self, kb: KnowledgeBase | None = None) -> Iterator[ClusterName]:
-        """Each cluster's names. Given a KB, an id that it has since merged or deleted is replaced or dropped."""
-        pairs, counts = np.unique(self.member_clusters << 32 | self.member_names, return_counts=True)
-        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-            name = pair & 0xFFFFFFFF
-            entity: str | None = self.texts.entities[name]
-            if kb and entity:
-                entity = kb.current_id(entity)
-            yield ClusterName(pair >> 32, self.texts.names[name], entity, self.texts.descriptions[name], count)
-
     def statistics(self) -> "GraphStatistics":
-        from cluster.statistics import graph_statistics
+        """The graph's degrees, components and bridges, and its small-world measures."""
+        from cluster.graph.statistics import graph_statistics
 
         if not self.summary.edges:
             raise StorageError(f"The clustering {self.name!r} has no edges, so there is no graph to measure.")
         return graph_statistics(self.summary.nodes, self.arrays["edges"], self.summary.settings.seed)
 
-    def export(self, path: PathLike, kb: KnowledgeBase | None = None) -> None:
-        """Write the graph as .graphml, or the clusters as .csv."""
-        from cluster.exporting import export
+    def export(self, path: PathLike, kb: "KnowledgeBaseLike | None" = None) -> None:
+        """Write the graph as .graphml, or the clusters as .csv. Given a KB, ids are brought up to date."""
+        from cluster.report.exporting import export
 
-        export(self, path, kb)
+        export(self, path, optional_kb(kb))
 
-    def report(self, path: PathLike, kb: KnowledgeBase | None = None, *, overwrite: bool = False) -> None:
+    def report(self, path: PathLike, kb: "KnowledgeBaseLike | None" = None, *, overwrite: bool = False) -> None:
         """Write one self-contained HTML page."""
-        from cluster.report import write_report
+        from cluster.report.page import write_report
 
-        write_report(self, path, kb, overwrite)
+        write_report(self, path, optional_kb(kb), overwrite)

@@ -7,18 +7,17 @@ from statistics import fmean
 import msgspec
 from msgspec import Struct
 
-from cluster.anchors import Anchors
-from cluster.describing import Describer
-from cluster.rouge import MEASURES, description_f1, rouge_precision
+from cluster.describe.rouge import MEASURES, description_f1, rouge_precision
+from cluster.describer import Describer
+from cluster.graph.anchors import Anchors
 from embedstore.documents import Document
-from embedstore.finding.ordinary import FUNCTION_WORDS
 from embedstore.sentences import surface_form
-from kbindex import KnowledgeBase
+from embedstore.words import FUNCTION_WORDS
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
 from kbindex.core.text import read_lines
-from kbindex.identifiers import as_title, resolve_labels
-from kbindex.own_tables import plain_id
+from kbindex.identifiers import as_title, plain_id
+from kbindex.kb import KnowledgeBase
 
 CONSTANT_PHRASES = ("of the", "is a", "one of the")
 _SIZE_BINS = {1: "1", 2: "2", 3: "3", 5: "4-5", 10: "6-10", 2**63: "over 10"}
@@ -137,7 +136,7 @@ def gold_labels(documents: Iterable[Document]) -> list[str]:
 
 
 def evaluate_anchors(kb: KnowledgeBase, documents: Sequence[Document]) -> dict[str, AnchorScores]:
-    gold_ids = resolve_labels(kb, gold_labels(documents))
+    gold_ids = kb.snapshot.resolve(gold_labels(documents))
     surfaces = [
         [surface_form(document.text[start:end]) for start, end in document.spans or []] for document in documents
     ]

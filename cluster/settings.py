@@ -1,11 +1,20 @@
 """The choices that make a clustering."""
 
-from typing import Any, Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
 
 from kbindex.core.errors import InputError
+
+Anchoring: TypeAlias = Literal["vetted", "plain", "exact"]
+Nodes: TypeAlias = Literal["name", "mention"]
+Method: TypeAlias = Literal["whispers", "agglomerative", "none"]
+Describing: TypeAlias = Literal["vote", "typical", "llr", "tfidf", "kneser-ney"]
+Assignment: TypeAlias = Literal["centroid", "member"]
+Weighting: TypeAlias = Literal["degree", "log", "none"]
+Linkage: TypeAlias = Literal["average", "complete", "single", "ward"]
+Distance: TypeAlias = Literal["cosine", "euclidean"]
 
 THESIS = {"anchors": "exact", "centre": False, "describer": "llr"}
 _OF_TREES, _OF_WHISPERS = ("linkage", "distance", "threshold"), ("weighting", "rounds")
@@ -17,25 +26,25 @@ _UNUSED_BY = {
 
 
 class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    anchors: Literal["vetted", "plain", "exact"] = "vetted"
-    nodes: Literal["name", "mention"] = "name"
-    method: Literal["whispers", "agglomerative", "none"] = "whispers"
-    describer: Literal["vote", "typical", "llr", "tfidf", "kneser-ney"] = "vote"
-    assign: Literal["centroid", "member"] = "centroid"
+    anchors: Anchoring = "vetted"
+    nodes: Nodes = "name"
+    method: Method = "whispers"
+    describer: Describing = "vote"
+    assign: Assignment = "centroid"
     centre: bool = True
     k: int = 3
     min_similarity: float | None = None
-    weighting: Literal["degree", "log", "none"] = "degree"
+    weighting: Weighting = "degree"
     rounds: int = 3
-    linkage: Literal["average", "complete", "single", "ward"] = "average"
-    distance: Literal["cosine", "euclidean"] = "cosine"
+    linkage: Linkage = "average"
+    distance: Distance = "cosine"
     threshold: float = 0.6
     seed: int = 0
     max_mentions: int = 3_000_000
     sources: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, thesis: bool, given: dict[str, Any]) -> "ClusterSettings":
+    def of(cls, thesis: bool, **given: object) -> "ClusterSettings":
         chosen = {name: value for name, value in given.items() if value is not None}
         implied = {"distance": "euclidean"} if chosen.get("linkage") == "ward" else {}
         try:

@@ -55,6 +55,11 @@ class Document(Struct, omit_defaults=True):
 
 
 def as_document(given: "str | Document", spans: Iterable[Span] | None = None) -> Document:
+    if not isinstance(given, str | Document):
+        raise InputError(
+            f"A text is a str or a Document, not {type(given).__name__}. "
+            "For several, use link_corpus or describe_corpus."
+        )
     document = Document(given) if isinstance(given, str) else given
     if spans is not None:
         document = Document(document.text, document.id, [Mention(*span) for span in spans], document.source)

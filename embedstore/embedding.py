@@ -10,14 +10,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from embedstore.blocks import Blocks, Identity, StoreManifest, digest
 from embedstore.corpora.corpus import Corpus, CorpusLike, as_documents
 from embedstore.documents import Document, Mention
 from embedstore.finding.finders import FinderSpec
 from embedstore.models import hub
 from embedstore.models.encoders import EncoderSpec, Pooling
 from embedstore.pipeline import Pipeline
-from embedstore.storefolder import existing_blocks
+from embedstore.storage.blocks import Blocks, Identity, StoreManifest, digest
+from embedstore.storage.folder import existing_blocks
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import STDIN
 from kbindex.core.progress import progress

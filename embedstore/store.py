@@ -10,21 +10,20 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from embedstore import embedding
-from embedstore.blocks import StoreManifest
 from embedstore.corpora.corpus import CorpusLike
 from embedstore.documents import Span, as_document
-from embedstore.embedding import Embedded, Estimate, Settings
+from embedstore.embedding import Embedded, Estimate, Settings, document_key, embed, estimate
 from embedstore.models.encoders import Pooling
 from embedstore.pipeline import Encoded, Pipeline
 from embedstore.sentences import sentence_around
-from embedstore.storefolder import required_blocks
-from kbindex import KnowledgeBase
+from embedstore.storage.blocks import StoreManifest
+from embedstore.storage.folder import required_blocks
+from embedstore.vectors import unit_rows
 from kbindex.core.arguments import as_path
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, folder_bytes
 from kbindex.core.publish import sole_writer
-from kbindex.kb import KnowledgeBaseLike
+from kbindex.kb import KnowledgeBase, KnowledgeBaseLike
 from kbindex.names import name_key
 from kbindex.snapshot import Snapshot
 
@@ -93,7 +92,7 @@ class Store:
         An option that is None is as the store has it, or the default in a new store.
         """
         settings = Settings(_snapshot(kb), encoder, layer, pooling, window, finder, only, workers)
-        return embedding.embed(corpus, folder_of(path), settings, scheduler)
+        return embed(corpus, folder_of(path), settings, scheduler)
 
     @staticmethod
     def estimate(
@@ -111,7 +110,7 @@ class Store:
     ) -> Estimate:
         """What `embed` would take, from a sample. Nothing is written."""
         settings = Settings(_snapshot(kb), encoder, layer, pooling, window, finder, only, workers)
-        return embedding.estimate(corpus, folder_of(path), settings)
+        return estimate(corpus, folder_of(path), settings)
 
     @property
     def manifest(self) -> StoreManifest:
@@ -123,19 +122,21 @@ class Store:
         return Pipeline(manifest.encoder, finder or manifest.finder, _snapshot(kb))
 
     def batches(self) -> Iterator[Batch]:
+        """All mentions with their vectors, a block at a time, without reading the texts."""
         for block in self.blocks.each(vectors=True, documents=False):
             if block.mentions.serials:
                 columns = block.mentions
                 yield Batch(columns.serials, columns.starts, columns.ends, columns.surfaces, block.vectors)
 
     def documents(self) -> Iterator[Encoded]:
+        """Each document with its spans and vectors, in the order of storing."""
         for block in self.blocks.each(vectors=True, documents=True):
             yield from (encoded for _, encoded in block.encoded())
 
     def document(self, identifier: str | int, source: PathLike | None = None) -> Encoded:
         """A document's text, spans and vectors. Without its `source` the store is searched for it."""
         names = () if source is None else source_names(source)
-        places = filter(None, (self.blocks.locate(embedding.document_key(name, identifier)) for name in names))
+        places = filter(None, (self.blocks.locate(document_key(name, identifier)) for name in names))
         numbers = [number for number, _ in places] or [number for number, _ in self._matching([identifier], source)]
         found = [
             encoded
@@ -203,16 +204,16 @@ class Store:
 
     def export(self, path: PathLike) -> None:
         """Write the mentions with their vectors as .parquet, or the vectors alone, in the same order, as .npy."""
-        from embedstore.exporting import export
+        from embedstore.storage.exporting import export
 
-        export(self, path)
+        export(self.blocks, path)
 
     def verify(self: StoreLike, *, repair: bool = False) -> None:
         """Raise StorageError if any part of the store is damaged. `Store.verify(path)` checks one without opening it.
 
         With `repair`, damaged caches are dropped, and vectors from before checksums get theirs.
         """
-        from embedstore.verifying import verify
+        from embedstore.storage.verifying import verify
 
         verify(folder_of(self), repair)
 
@@ -242,10 +243,3 @@ def folder_of(store: StoreLike) -> Path:
 
 def _snapshot(kb: "KnowledgeBaseLike | None") -> Snapshot | None:
     return None if kb is None else KnowledgeBase.of(kb).snapshot
-
-
-def unit_rows(vectors: NDArray[Any]) -> NDArray[np.float32]:
-    """Rows of length one in float32. A row of zeros stays so."""
-    rows = vectors.astype(np.float32)
-    rows /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-12)[:, None]
-    return rows

@@ -1,19 +1,21 @@
 """Scoring links against gold labels, beside the popularity baseline."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from msgspec import UNSET, Struct
 
 from cluster.evaluation import gold_labels
+from embedstore.corpora.corpus import CorpusLike, as_documents
 from embedstore.documents import Document
 from embedstore.sentences import sentence_around
 from entitylink.linker import Linker
 from kbindex.core.errors import InputError
-from kbindex.identifiers import resolve_labels
 
 _RESAMPLES = 1000
 _CONFIDENT = 0.9
+_COUNTS = (
+    *("in_kb", "answers", "right", "reached", "confident", "confident_right"),
+    *("base_answers", "base_right", "found", "found_right"),
+)
 
 
 class Score(Struct):
@@ -40,25 +42,17 @@ class LinkReport(Struct):
     errors: list[LinkError]
 
 
-def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bool = False) -> LinkReport:
-    """A gold entity that the KB lacks counts as null. Unlabelled mentions are passed over."""
+def evaluate_links(linker: Linker, documents: CorpusLike, end_to_end: bool = False) -> LinkReport:
+    """Score a linker on labelled files or documents.
+
+    A gold entity that the KB lacks counts as null. Unlabelled mentions are passed over.
+    """
+    documents = list(as_documents(documents, labels=True))
     kb, labels = linker.kb, gold_labels(documents)
     if not labels:
         raise InputError('No mention has a gold entity. Label them as {"start": 0, "end": 5, "entity": "Q90"}.')
-    resolved = resolve_labels(kb, labels) if kb else {}
-    names = (
-        "in_kb",
-        "answers",
-        "right",
-        "reached",
-        "confident",
-        "confident_right",
-        "base_answers",
-        "base_right",
-        "found",
-        "found_right",
-    )
-    counts = np.zeros(len(documents), [(name, np.int64) for name in names])
+    resolved = kb.snapshot.resolve(labels) if kb else {}
+    counts = np.zeros(len(documents), [(name, np.int64) for name in _COUNTS])
     encoded = [each for batch in linker.encoded_batches(documents) for each in batch]
     errors, total = [], 0
     golds: list[dict[tuple[int, int], str | None]] = []
@@ -79,23 +73,16 @@ def evaluate_links(linker: Linker, documents: Sequence[Document], end_to_end: bo
                     if kb
                     else None
                 )
-            right, confident = (
-                gold is not None and answer.entity == gold,
-                bool(answer.entity) and answer.confidence >= _CONFIDENT,
-            )
-            reached = any(profile.id == gold for profile in options.profiles)
-            facts = (
-                gold,
-                answer.entity,
-                right,
-                reached,
-                confident,
-                confident and right,
-                baseline,
-                gold and baseline == gold,
-            )
-            for name, fact in zip(names, facts, strict=False):
-                row[name] += bool(fact)
+            right = gold is not None and answer.entity == gold
+            confident = bool(answer.entity) and answer.confidence >= _CONFIDENT
+            row["in_kb"] += gold is not None
+            row["answers"] += answer.entity is not None
+            row["right"] += right
+            row["reached"] += any(profile.id == gold for profile in options.profiles)
+            row["confident"] += confident
+            row["confident_right"] += confident and right
+            row["base_answers"] += baseline is not None
+            row["base_right"] += gold is not None and baseline == gold
             total += 1
             if answer.entity != gold:
                 sentence = sentence_around(document.text, (mention.start, mention.end))

@@ -9,16 +9,17 @@ import msgspec
 import numpy as np
 from msgspec import UNSET
 
-from cluster.clustering import DEFAULT_NAME, clusterings
-from cluster.describing import Describer
+from cluster.describer import Describer
+from cluster.saved import DEFAULT_NAME, clusterings
 from embedstore import Store
 from embedstore.annotated import Annotated
-from embedstore.blocks import digest
 from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.documents import Document, Span, as_document
 from embedstore.pipeline import Encoded, Pipeline
-from entitylink.evidence import Weighed
-from entitylink.features import contributions
+from embedstore.storage.blocks import digest
+from entitylink.evidence.features import contributions
+from entitylink.evidence.weighing import Weighed
+from entitylink.outputs.stored import link_stored
 from entitylink.overrides import Overrides
 from entitylink.rankers import (
     LABEL_FREE,
@@ -30,20 +31,20 @@ from entitylink.rankers import (
     require_used_by,
     train_label_free,
 )
-from entitylink.results import LinkedMention, RankedCandidate
-from entitylink.stored import link_stored
-from kbindex import Candidate, KnowledgeBase
+from entitylink.results import Linked, LinkedMention, RankedCandidate
 from kbindex.core.arguments import require_text
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
-from kbindex.kb import KnowledgeBaseLike, optional_kb
+from kbindex.kb import KnowledgeBase, KnowledgeBaseLike, optional_kb
 from kbindex.names import name_key
+from kbindex.results import Candidate
 
-Linked = Annotated[LinkedMention]
 LISTED_CANDIDATES = 5
 
 
 class Linker:
+    """Links mentions to the entities of one generation of a KB. Make one with `Linker.open`."""
+
     def __init__(
         self,
         kb: KnowledgeBase | None,
@@ -55,6 +56,10 @@ class Linker:
     ) -> None:
         self.kb, self.store, self.ranker = kb, store, ranker
         self.pipeline, self.describer, self.overrides = pipeline, describer, overrides
+
+    def __repr__(self) -> str:
+        store = f" with {self.store.path}" if self.store else ""
+        return f"<Linker to {self.kb.path if self.kb else 'given candidates'}{store}>"
 
     @classmethod
     def open(
@@ -69,6 +74,8 @@ class Linker:
     ) -> "Linker":
         """The store's label-free model if it has one, or else the evidence that needs no training."""
         _require_known(model)
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"A threshold is a confidence from 0 to 1, not {threshold}.")
         kb, opened = optional_kb(kb), None if store is None else Store.of(store)
         ranker: Ranker
         if model in SUPERVISED_MODELS:
@@ -97,8 +104,8 @@ class Linker:
         store: Store | PathLike,
         *,
         model: str | None = None,
-        labelled: Iterable[Document] | None = None,
-        validate: Iterable[Document] | None = None,
+        labelled: CorpusLike | None = None,
+        validate: CorpusLike | None = None,
         priors: PathLike | None = None,
         entity_encoder: str | None = None,
         max_mentions: int | None = None,
@@ -109,7 +116,7 @@ class Linker:
         encoder: str | None = None,
         randomise: Sequence[str] = (),
     ) -> Trained:
-        """Fit the label-free model to a store, or a supervised `model` to `Corpus(..., labels=True)`.
+        """Fit the label-free model to a store, or a supervised `model` to labelled files or documents.
 
         An option that the model has no use for is refused. `randomise` names "words" or "entities", for ablations.
         """
@@ -175,6 +182,7 @@ class Linker:
         return self.ranker.needs_vectors or not isinstance(self.ranker, LabelFreeRanker)
 
     def find_mentions(self, text: str) -> list[Span]:
+        """The (start, end) of each mention, without linking it."""
         return self.pipeline.spans([as_document(text)])[0]
 
     def candidates(self, name: str) -> list[Candidate]:
@@ -190,10 +198,14 @@ class Linker:
         return self.annotate(self.pipeline.encode([as_document(text, spans)]), explain)[0]
 
     def link_corpus(self, corpus: CorpusLike, *, explain: bool = False) -> Iterator[Linked]:
+        """`link` for each document of files, a DataFrame or a list, in order and as they are asked for."""
+        return self._link_all(as_documents(corpus), explain)
+
+    def _link_all(self, documents: Iterable[Document], explain: bool) -> Iterator[Linked]:
         from threadpoolctl import ThreadpoolController
 
         pools = ThreadpoolController()
-        for batch in self.encoded_batches(with_progress(as_documents(corpus), "Linking")):
+        for batch in self.encoded_batches(with_progress(documents, "Linking")):
             with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on the encoder's cores
                 linked = self.annotate(batch, explain)
             yield from linked
@@ -213,6 +225,7 @@ class Linker:
             yield [*batch, *chain.from_iterable(batches)] if grouped else batch
 
     def annotate(self, batch: Sequence[Encoded], explain: bool = False) -> list[Linked]:
+        """Link documents that have their vectors already, such as those of `Store.documents`."""
         documents = []
         for encoded, weighed in zip(batch, self.ranker.rank(batch), strict=True):
             text, identifier = encoded.document.text, encoded.document.id

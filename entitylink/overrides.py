@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from kbindex import KnowledgeBase
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike
 from kbindex.core.progress import notice
 from kbindex.core.tables.reading import open_table
 from kbindex.core.tables.table import Row
+from kbindex.identifiers import plain_id
+from kbindex.kb import KnowledgeBase
 from kbindex.names import name_key
-from kbindex.own_tables import plain_id
 
 NULL = "null"
 

@@ -1,6 +1,7 @@
 """Rankers: the interface that they share, the label-free one, and how a store keeps them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -9,19 +10,19 @@ from msgspec import Struct
 from embedstore import Store
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded
-from embedstore.storefolder import Provenance, Shelf
-from entitylink.candidates import CandidateFinder
-from entitylink.context import ContextModel
-from entitylink.entity_vectors import DEFAULT_ENTITY_ENCODER, EntityVectors
-from entitylink.evidence import Weighed, Weigher, as_passage
-from entitylink.features import Weights
-from entitylink.priors import Priors, count_priors
-from entitylink.profiles import Profiles, given_profile
-from kbindex import KnowledgeBase
+from embedstore.storage.folder import Provenance, Shelf
+from entitylink.evidence.candidates import CandidateFinder
+from entitylink.evidence.context import ContextModel
+from entitylink.evidence.entity_vectors import DEFAULT_ENTITY_ENCODER, EntityVectors
+from entitylink.evidence.features import Weights
+from entitylink.evidence.priors import Priors, count_priors
+from entitylink.evidence.profiles import Profiles, given_profile
+from entitylink.evidence.weighing import Weighed, Weigher, as_passage
 from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike, require_file
 from kbindex.core.publish import scratch_folder
+from kbindex.kb import KnowledgeBase
 
 LABEL_FREE = "label-free"
 SUPERVISED_MODELS = ("prior", "local", "sgl-rel", "sgl-norm", "mul-rel", "supervised")
@@ -55,7 +56,6 @@ class Trained(Struct):
     examples: int
     seed: int
     accuracy: float | None = None
-    word_vectors: EncoderSpec | None = None
 
 
 def require_used_by(model: str, **options: object) -> None:
@@ -146,7 +146,8 @@ def train_label_free(
     max_mentions: int | None,
     seed: int,
 ) -> Trained:
-    from cluster.clustering import DEFAULT_NAME, Clustering, clusterings
+    from cluster.clustering import Clustering
+    from cluster.saved import DEFAULT_NAME, clusterings
     from entitylink.training import MOST_MENTIONS, fit_context, sampled_passages
 
     shelf = rankers(store)
@@ -161,13 +162,11 @@ def train_label_free(
     if priors:
         with scratch_folder(store.path) as scratch:
             arrays = count_priors(kb.snapshot, priors, scratch)
-    try:
-        has_clusters = clusterings(store).path(DEFAULT_NAME).exists()
-        clustering: Clustering | None = Clustering.open(kb, store) if has_clusters else Clustering.build(kb, store)
-    except InputError:  # no anchors; the links between entities may still settle some mentions
-        clustering = None
+    if not clusterings(store).path(DEFAULT_NAME).exists():  # for the guesses at what is not linked
+        with suppress(InputError):  # no anchors; the links between entities may still settle some mentions
+            Clustering.build(kb, store)
     weigher = Weigher(CandidateFinder(profiles, Priors(arrays, kb.snapshot) if priors else None), Weights.default())
-    context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path), profiles, clustering)
+    context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path))
     trained = Trained(LABEL_FREE, provenance, spec, examples, seed)
     shelf.save(LABEL_FREE, trained, arrays | context.to_arrays())
     return trained

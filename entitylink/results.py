@@ -1,8 +1,10 @@
 """What linking answers."""
 
+from typing import TypeAlias
+
 from msgspec import UNSET, Struct, UnsetType
 
-from embedstore.annotated import FoundMention
+from embedstore.annotated import Annotated, FoundMention
 
 
 class RankedCandidate(Struct):
@@ -33,3 +35,6 @@ class LinkedMention(FoundMention):
         if self.entity:
             return f"{self.entity} {self.label}"
         return f"not linked; guess: {self.guess}" if self.guess else "not linked"
+
+
+Linked: TypeAlias = Annotated[LinkedMention]

@@ -11,7 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Span
 from spacy.util import filter_spans
 
-from kbindex import InputError, KnowledgeBase
+from kbindex.core.errors import InputError
 
 if TYPE_CHECKING:
     from entitylink.linker import Linker
@@ -29,7 +29,7 @@ class SpacyLinker:
     def linker(self) -> "Linker":
         from entitylink.linker import Linker
 
-        return Linker.open(KnowledgeBase.open(self._kb), **self._options)
+        return Linker.open(self._kb, **self._options)
 
     def __call__(self, doc: Any) -> Any:
         return next(self.pipe([doc]))

@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import Struct
 
 from kbindex.core.errors import InputError
-from kbindex.dumps.languages import wiki_of
-from kbindex.names import is_item_id
+from kbindex.identifiers import is_item_id
+from kbindex.languages import wiki_of
 from kbindex.records import ANY_LANGUAGE, Record
 
 

@@ -1,28 +1,26 @@
-"""From the ways that labelled data names an entity (an id, a Wikipedia title, a URI) to the KB's id."""
+"""The ways that people write an entity's id: a QID, its URI, or the address of its Wikipedia page."""
 
 import re
-from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
-from kbindex.kb import KnowledgeBase
-from kbindex.own_tables import plain_id
-from kbindex.storage.database import quoted_list
-
+WIKIDATA_URI, OWN_URI = "http://www.wikidata.org/entity/", "urn:kbindex:entity:"
+_ITEM_URI = re.compile(r"https?://www\.wikidata\.org/(?:entity|wiki)/(Q\d+)")
 _PAGE_URI = re.compile(r"https?://[^/]*(?:wikipedia\.org/wiki|dbpedia\.org/resource)/(.+)")
+
+
+def is_item_id(identifier: str) -> bool:
+    return identifier[:1] == "Q" and identifier[1:].isdecimal() and identifier.isascii()
+
+
+def plain_id(identifier: str | int) -> str:
+    text = str(identifier).strip()
+    return match[1] if (match := _ITEM_URI.fullmatch(text)) else text
+
+
+def entity_uri(identifier: str) -> str:
+    return WIKIDATA_URI + identifier if is_item_id(identifier) else OWN_URI + quote(identifier, safe="")
 
 
 def as_title(label: str) -> str:
     page = _PAGE_URI.fullmatch(label)
     return (unquote(page[1]) if page else label).replace("_", " ")
-
-
-def resolve_labels(kb: KnowledgeBase, labels: Iterable[str]) -> dict[str, str]:
-    """The labels that stand for an entity of the KB, each with that entity's id."""
-    distinct = set(labels)
-    found = {label: entity.id for label in distinct if (entity := kb.by_id(plain_id(label)))}
-    titles = {label: as_title(label) for label in distinct - found.keys()}
-    wanted = f"SELECT unnest({quoted_list(titles.values())})"
-    by_title = dict(
-        kb.snapshot.select(f"SELECT wikipedia, id FROM entities WHERE wikipedia IN ({wanted}) ORDER BY id DESC")
-    )
-    return found | {label: by_title[title] for label, title in titles.items() if title in by_title}

@@ -18,9 +18,9 @@ from kbindex.storage.manifest import FORMAT
 if TYPE_CHECKING:
     import pyarrow
 
-    from kbindex.ambiguity import Ambiguity
+    from kbindex.building.sources import SourceLike
     from kbindex.entity import Entity
-    from kbindex.sources import SourceLike
+    from kbindex.query.ambiguity import Ambiguity
 
 Names: TypeAlias = str | Iterable[str]
 KnowledgeBaseLike: TypeAlias = "KnowledgeBase | PathLike"
@@ -43,7 +43,7 @@ class KnowledgeBase:
         """The current generation of the KB in a folder. One of an older format is upgraded first, if it can be."""
         root = as_path(path, "The KB")
         if (generation := Generation.current(root)).manifest.format < FORMAT:
-            from kbindex.upgrading import upgrade_if_possible
+            from kbindex.building.upgrade import upgrade_if_possible
 
             upgrade_if_possible(root)
             generation = Generation.current(root)
@@ -77,7 +77,7 @@ class KnowledgeBase:
         scheduler: str | None = None,
     ) -> "KnowledgeBase":
         """Build from dumps, URLs, the user's own tables or qwikidata items. Called again, it resumes."""
-        from kbindex.building import build
+        from kbindex.building.build import build
         from kbindex.dumps.spooling import Resources
 
         options = BuildOptions(
@@ -114,8 +114,8 @@ class KnowledgeBase:
 
         This object moves on to the new generation. A Linker or Describer that is open keeps the one it has.
         """
+        from kbindex.building.update import update
         from kbindex.dumps.spooling import Resources
-        from kbindex.updating import update
 
         report = update(
             self.path,
@@ -145,7 +145,7 @@ class KnowledgeBase:
         if type(name) is not str:
             require_text(name, "A name", "For several, use lookup_many.")
         if exact or lang or classes:
-            return self.snapshot.matcher.filtered(name, limit, exact, self._languages(lang), self._subclasses(classes))
+            return self.snapshot.matcher.filtered(name, limit, exact, self.languages(lang), self._subclasses(classes))
         return self.snapshot.matcher.lookup(name, limit)
 
     def lookup_many(
@@ -158,14 +158,14 @@ class KnowledgeBase:
         self, names: Names, *, exact: bool = False, limit: int = 10, lang: Names = (), classes: Names = ()
     ) -> "pyarrow.Table":
         """`lookup_many` as a table with a row a name, without holding an object for each."""
-        from kbindex.arrow_results import lookups_table
+        from kbindex.query.arrow_results import lookups_table
 
         return lookups_table(self._lookups(names, exact, limit, lang, classes))
 
     def lookup_prefix(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> Lookup:
         """`search` with a status and a count, which are those of all names that start with `prefix`."""
         candidates = self.search(prefix, limit=limit, lang=lang, classes=classes)
-        count, markers = self.snapshot.queries.prefix_counts(prefix, self._languages(lang))
+        count, markers = self.snapshot.queries.prefix_counts(prefix, self.languages(lang))
         status, reason = verdict(count, markers)
         return Lookup(prefix, status, count, markers, f"by prefix: {reason}", candidates)
 
@@ -188,9 +188,9 @@ class KnowledgeBase:
 
     def suggest(self, name: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> list[Candidate]:
         """Entities that an unknown name may mean. `matched_by` says how each was found."""
-        from kbindex.suggesting import life_years, suggested_hits
+        from kbindex.query.suggesting import life_years, suggested_hits
 
-        matcher, languages = self.snapshot.matcher, self._languages(lang)
+        matcher, languages = self.snapshot.matcher, self.languages(lang)
         hits = suggested_hits(matcher, require_text(name, "A name"), languages)
         found = matcher.candidates(hits, 0, languages, self._subclasses(classes))
         born, died = life_years(name)
@@ -201,7 +201,7 @@ class KnowledgeBase:
 
     def search(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> list[Candidate]:
         """The most popular bearers of names that start with `prefix`."""
-        languages = self._languages(lang)
+        languages = self.languages(lang)
         hits = self.snapshot.queries.prefix_hits(require_text(prefix, "A prefix"), languages)
         return self.snapshot.matcher.candidates(hits, limit, languages, self._subclasses(classes))
 
@@ -209,10 +209,19 @@ class KnowledgeBase:
         self, names: Names | Mapping[str, float] | None = None, *, exact: bool = False, lang: Names = (), top: int = 10
     ) -> "Ambiguity":
         """How ambiguous some names are, or all of the KB's. A mapping weights each name by its frequency."""
-        from kbindex.ambiguity import measure
+        from kbindex.query.ambiguity import measure
 
         chosen = names if names is None or isinstance(names, Mapping) else _each_name(names)
-        return measure(self.snapshot, chosen, exact, self._languages(lang), top)
+        snapshot = self.snapshot
+        return measure(
+            snapshot.matcher,
+            lambda: snapshot.queries,
+            snapshot.generation.manifest,
+            chosen,
+            exact,
+            self.languages(lang),
+            top,
+        )
 
     def own_names(self, identifier: str, *, exact: bool = False, lang: Names = ()) -> list[str]:
         """The entity's names that belong to it alone."""
@@ -230,13 +239,13 @@ class KnowledgeBase:
 
     def export(self, folder: PathLike) -> None:
         """Write the entities, names and statements as Parquet files in a new folder."""
-        from kbindex.exporting import export_parquet
+        from kbindex.building.export import export_parquet
 
         export_parquet(self.snapshot.generation, folder)
 
     def extract(self, path: PathLike, classes: Names) -> "KnowledgeBase":
         """A new, small KB of some classes, in which each of their names is as ambiguous as it is here."""
-        from kbindex.exporting import extract
+        from kbindex.building.export import extract
 
         extract(self.snapshot.generation, as_path(path, "The new KB"), self._classes(classes))
         return self.open(path)
@@ -244,7 +253,7 @@ class KnowledgeBase:
     @staticmethod
     def verify(path: KnowledgeBaseLike, *, repair: bool = False) -> None:
         """Raise StorageError if any of the KB's files is damaged. With `repair`, first remake those that can be."""
-        from kbindex.maintenance import verify
+        from kbindex.building.maintenance import verify
 
         verify(path.path if isinstance(path, KnowledgeBase) else as_path(path, "The KB"), repair)
 
@@ -270,10 +279,11 @@ class KnowledgeBase:
         lang, classes = distinct(lang), distinct(classes)
         return (self.lookup(name, exact=exact, limit=limit, lang=lang, classes=classes) for name in _each_name(names))
 
-    def _languages(self, lang: Names) -> tuple[str, ...]:
+    def languages(self, lang: Names) -> tuple[str, ...]:
+        """The given language codes, if the KB holds names in each."""
         chosen, held = distinct(lang), self.snapshot.matcher.languages
         if lacking := next((language for language in chosen if language not in held), None):
-            from kbindex.dumps.languages import require_language
+            from kbindex.languages import require_language
 
             require_language(lacking)
             raise InputError(

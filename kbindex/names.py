@@ -72,7 +72,3 @@ def acronym(words: Iterable[str]) -> str:
 LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+')"
 WITHOUT_QUALIFIER_SQL = f"regexp_replace({{}}, '{_QUALIFIER.pattern}', '')"
 ACRONYM_SQL = f"array_to_string([word[1] FOR word IN {{}} IF word NOT IN {_SMALL_WORDS}], '')"
-
-
-def is_item_id(identifier: str) -> bool:
-    return identifier[:1] == "Q" and identifier[1:].isdecimal() and identifier.isascii()

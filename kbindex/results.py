@@ -5,9 +5,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from kbindex.storage.index import BEARER, MARKER
-
 Status: TypeAlias = Literal["unambiguous", "ambiguous", "unknown"]
+BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)  # what an entity is to a name
 
 
 class Candidate(Struct, gc=False):

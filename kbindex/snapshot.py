@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kbindex.matching import Matcher
 from kbindex.options import BuildOptions
+from kbindex.query.matching import Matcher
 from kbindex.results import Candidate, Card, Hit, Lookup
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import HASH_MASK, ID_PREFIX, key_hash
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from kbindex.entity import Entity
-    from kbindex.queries import Queries
+    from kbindex.query.queries import Queries
     from kbindex.relations.forms import Form
     from kbindex.relations.index import Relations
 
@@ -104,6 +104,10 @@ class Snapshot:
     def entities(self, identifiers: Iterable[str], with_names: bool = True) -> dict[str, "Entity"]:
         return self.queries.entities(identifiers, with_names)
 
+    def resolve(self, labels: Iterable[str]) -> dict[str, str]:
+        """Those of some ids, URIs and Wikipedia titles that stand for an entity, each with that entity's id."""
+        return self.queries.resolve(labels)
+
     def holders(self, facts: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
         """The ids of the entities that have each property and lower-case value."""
         return self.queries.holders(facts)
@@ -133,7 +137,7 @@ class Snapshot:
     @cached_property
     def queries(self) -> "Queries":
         """For this package alone."""
-        from kbindex.queries import Queries
+        from kbindex.query.queries import Queries
 
         return Queries(self.generation, self.matcher)
 
@@ -141,7 +145,7 @@ class Snapshot:
     def _relations(self) -> "Relations":
         from kbindex.relations.index import Relations
 
-        return Relations(self.generation, self.matcher)
+        return Relations(self.generation, self.matcher.is_shadowed)
 
 
 @lru_cache(maxsize=1)

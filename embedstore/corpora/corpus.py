@@ -3,17 +3,18 @@
 import io
 import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import IO, Literal, TypeAlias
+from typing import IO, Any, Literal, TypeAlias
 
 from msgspec import UNSET
 
 from embedstore.corpora.base import Entry, Opened, ReadOptions
 from embedstore.corpora.formats import READERS, detect_format, require_used
+from embedstore.corpora.records import record_document
 from embedstore.documents import Document, as_document
 from kbindex.core.errors import InputError
 from kbindex.core.files import STDIN, PathLike, open_bytes, require_file
@@ -34,7 +35,10 @@ class Survey:
 
 
 class Corpus:
-    """Gold labels are dropped unless `labels` is set. A document's source is its file, or the given `source`."""
+    """Files and folders of documents, read as they are needed.
+
+    Gold labels are dropped unless `labels` is set. A document's source is its file, or the given `source`.
+    """
 
     def __init__(
         self,
@@ -61,6 +65,9 @@ class Corpus:
         self.skipped = 0
         self._bytes_before = 0
         self._raw: IO[bytes] = io.BytesIO()
+
+    def __repr__(self) -> str:
+        return f"<Corpus {', '.join(map(str, self.paths))}>"
 
     def __iter__(self) -> Iterator[Document]:
         return self._documents(quiet=False)
@@ -140,14 +147,42 @@ def _files(path: Path) -> Iterator[Path]:
             yield from _files(entry)
 
 
-# Paths, a Corpus, or documents and texts that are already in Python.
-CorpusLike: TypeAlias = PathLike | Corpus | Iterable[Document]
+# Paths, a Corpus, a DataFrame with a column "text", or texts, Documents and records that are already in Python.
+CorpusLike: TypeAlias = PathLike | Corpus | Iterable[Document | str | Mapping[str, Any]] | Iterable[Path]
 
 
-def as_documents(corpus: CorpusLike) -> Iterable[Document]:
-    if isinstance(corpus, str | OsPathLike):
-        return Corpus(corpus)
-    return corpus if isinstance(corpus, Corpus) else map(as_document, corpus)
+def as_documents(corpus: CorpusLike, labels: bool = False) -> Iterable[Document]:
+    """`labels` says whether files are read with theirs."""
+    given: Any = corpus
+    if isinstance(given, Corpus):
+        return given
+    is_list = isinstance(given, list | tuple)
+    if isinstance(given, str | OsPathLike) or (
+        is_list and given and all(isinstance(each, OsPathLike) for each in given)
+    ):
+        return Corpus(given, labels=labels)
+    if hasattr(given, "to_dict") and hasattr(given, "columns"):
+        given = given.astype(object).where(given.notna(), None).to_dict("records")
+    elif hasattr(given, "to_pylist"):
+        given = given.to_pylist()
+    if isinstance(given, Document | Mapping):
+        given = [given]
+    if not isinstance(given, Iterable):
+        raise InputError(f"A corpus is a path, or some texts or documents, not {type(given).__name__}.")
+    return map(_as_document, given)
+
+
+def _as_document(given: "Document | str | Mapping[str, Any]") -> Document:
+    if not isinstance(given, Mapping):
+        return as_document(given)
+    if "text" not in given:
+        raise InputError(
+            f"A record needs the field 'text', and has {', '.join(map(repr, given))}. Rename the right one."
+        )
+    document = record_document(dict(given), ReadOptions())
+    if isinstance(document, str):
+        raise InputError(f"Cannot use a record: {document}.")
+    return as_document(document)
 
 
 def with_progress(documents: Iterable[Document], description: str) -> Iterator[Document]:

@@ -29,7 +29,7 @@ class _ElevantLabel(Struct):
     coref: bool = False
 
 
-def _document(record: dict[str, Any], options: ReadOptions) -> Document | str:
+def record_document(record: dict[str, Any], options: ReadOptions) -> Document | str:
     for field in _named(options):
         if field not in record:
             return f"no field {field!r}; the fields are {', '.join(list(record)[:30]) or 'none'}. {_REMEDY[:-1]}"
@@ -67,7 +67,7 @@ def read_json_lines(opened: Opened) -> Iterator[Entry]:
     for number, line in enumerate(opened.lines(), 1):
         if line.strip():
             try:
-                yield f"line {number}", _document(decode(line), opened.options)
+                yield f"line {number}", record_document(decode(line), opened.options)
             except _UNREADABLE as error:
                 yield f"line {number}", f"not a JSON object on one line ({error})"
 
@@ -86,7 +86,7 @@ def row_document(row: Row, options: ReadOptions) -> Document | str:
     record = dict(zip(row.table.columns, row.cells, strict=True))
     record |= {field: record[column_key(field)] for field in _named(options)}
     others = {field: record[field].strip() for field in (options.id_field or "id", "mentions") if field in record}
-    return _document(others | {options.text_field: record[options.text_field]}, options)
+    return record_document(others | {options.text_field: record[options.text_field]}, options)
 
 
 def _named(options: ReadOptions) -> list[str]:
@@ -108,6 +108,6 @@ def read_parquet(opened: Opened) -> Iterator[Entry]:
         for batch in table.iter_batches(256, columns=wanted):
             for record in batch.to_pylist():
                 number += 1
-                yield f"row {number}", _document(record, options)
+                yield f"row {number}", record_document(record, options)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{opened.path} is not a readable Parquet file ({error}). Give it whole, as a file.") from None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 
 from embedstore.documents import Span
-from embedstore.finding.ordinary import CALENDAR_WORDS, FUNCTION_WORDS, ordinary_words
+from embedstore.finding.ordinary import ordinary_words
+from embedstore.words import CALENDAR_WORDS, FUNCTION_WORDS
 from kbindex.snapshot import Snapshot
 
 LONGEST_NAME = 8

@@ -7,19 +7,19 @@ import msgspec
 from fastapi import FastAPI, Query, Request, Response
 from msgspec import Meta, Struct
 
-from cluster.describing import DescribedMention
+from cluster.describer import DescribedMention
 from embedstore import annotated
 from embedstore.corpora.nif import nif_entries, parse_turtle
 from embedstore.documents import Document, as_document
 from entitylink.results import LinkedMention
-from entitylink.service import sheets
+from entitylink.service import uploads
 from entitylink.service.engine import Engine, Job
 from entitylink.service.guard import Refusal
 from entitylink.service.wire import Schemas, answer, decode
-from kbindex import Candidate, Lookup
 from kbindex.core.tables.layout import Layout
 from kbindex.core.tables.writing import write_csv
-from kbindex.name_lists import with_ids
+from kbindex.query.name_lists import with_ids
+from kbindex.results import Candidate, Lookup
 
 MOST_NAMES, MOST_CANDIDATES, LONGEST_NAME = 10_000, 100, 1000
 LONGEST_TEXT, MOST_MENTIONS = 1_000_000, 20_000
@@ -103,13 +103,13 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
         content, kb = await request.body(), engine.kb
 
         def work() -> Response:
-            read, rows = sheets.read_upload(content, Layout(sheet, header_row, encoding))
+            read, rows = uploads.read_upload(content, Layout(sheet, header_row, encoding))
             header = read.header
             if column is None:
                 return answer({"columns": header, "rows": len(rows), "sheet": read.grid.sheet, "sheets": read.sheets})
             if column >= len(header):
                 raise Refusal(422, f"The table has {len(header)} columns, counted from 0.")
-            out, style = io.BytesIO(), sheets.download_style(read)
+            out, style = io.BytesIO(), uploads.download_style(read)
             named = ((row.cells, row.value_at(column)) for row in rows)
             write_csv(with_ids(header, named, kb.lookup), out, style, passed_through=len(header))
             return Response(out.getvalue(), media_type=f"text/csv; charset={style.encoding.removesuffix('-sig')}")
@@ -119,7 +119,7 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
     @app.post("/nif", response_class=Response)
     async def nif(request: Request) -> Response:
         """NIF in Turtle, as GERBIL sends it. Marked phrases are linked; with none, mentions are found."""
-        from entitylink.writers import add_nif
+        from entitylink.outputs.nif import add_nif
 
         content = await request.body()
         if len(content) > _LARGEST_NIF:

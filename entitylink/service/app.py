@@ -18,9 +18,9 @@ from starlette.middleware.cors import CORSMiddleware
 from entitylink.service.api import add_api
 from entitylink.service.engine import Engine, Sources
 from entitylink.service.guard import LOOPBACK, OPENREFINE_ORIGINS, TOKEN_COOKIE, Guard, Refusal
-from entitylink.service.reconciliation import add_reconciliation
+from entitylink.service.reconcile.routes import add_reconciliation
 from entitylink.service.wire import Schemas, answer
-from kbindex import InputError, KbindexError
+from kbindex.core.errors import InputError, KbindexError
 from kbindex.core.progress import notice
 
 _PAGE_POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src data:; frame-ancestors 'none'"

@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from embedstore.documents import Document
 from entitylink.service.guard import Refusal
-from kbindex import KbindexError, KnowledgeBase, StorageError
 from kbindex.core import tasks
+from kbindex.core.errors import KbindexError, StorageError
+from kbindex.kb import KnowledgeBase
 
 if TYPE_CHECKING:
     from entitylink.linker import Linker

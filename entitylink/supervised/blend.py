@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from embedstore.models.encoders import Encoder
-from embedstore.store import unit_rows
-from entitylink.context import Floats, inputs_of
-from entitylink.features import WIDTH
+from embedstore.vectors import Floats, ridge_map, unit_rows
+from entitylink.evidence.context import inputs_of
+from entitylink.evidence.features import WIDTH
 from entitylink.supervised.cases import Case, Group, LinkCounts
 from entitylink.supervised.fitting import Batch, padded
 from entitylink.supervised.formulas import NEVER
@@ -22,7 +22,18 @@ from kbindex.core.artefacts import Arrays
 
 OWN_FEATURES = 24
 MENTIONS_AT_ONCE = 100
+_BY_CONTEXT = slice(14, 18)  # the columns of `_features` that compare a candidate with the expected and seen vectors
 _HIDDEN, _RIDGE = 64, 1.0
+
+
+def without_clusters(arrays: Arrays) -> Arrays:
+    """A network of format 1 has one more feature at the end of each half of its input, and it was always zero."""
+    width, narrowed = WIDTH + OWN_FEATURES, {}
+    for head in range(2):
+        hidden, out = f"network.hidden.{head}.0.weight", f"network.out.{head}.weight"
+        if arrays[hidden].shape[1] > 2 * width:
+            narrowed[hidden], narrowed[out] = np.delete(arrays[hidden], [width, -1], 1), arrays[out][:, :-1]
+    return arrays | narrowed
 
 
 class BlendNetwork(nn.Module):
@@ -106,11 +117,10 @@ class BlendInputs:
             titles = self._vectors(case)
             target[:] = titles[case.gold], titles[case.gold] - (case.prior / case.prior.sum()) @ titles
         owners = np.array([entities.setdefault(case.ids[case.gold], len(entities)) for case in cases], np.int64)
-        weighted = inputs / np.sqrt(np.bincount(owners)[owners, None], dtype=np.float32)
-        gram = weighted.T @ inputs + _RIDGE * np.eye(width, dtype=np.float32)
+        weights = (np.bincount(owners)[owners] ** -0.5).astype(np.float32)
         contexts = np.zeros((len(entities) + 1, width), np.float32)  # the last row is for entities never seen
         np.add.at(contexts, owners, inputs)
-        mapping = np.linalg.solve(gram, weighted.T @ targets.reshape(len(cases), 2 * targets.shape[2]))
+        mapping = ridge_map([(inputs, targets.reshape(len(cases), 2 * targets.shape[2]), weights)], _RIDGE)
         return Memory(mapping, entities, unit_rows(contexts.reshape(2 * len(contexts), -1)).reshape(-1, width))
 
     def batch(self, groups: Sequence[Group], counts: LinkCounts, memory: Memory) -> Batch:
@@ -121,12 +131,12 @@ class BlendInputs:
             own = [self._features(case, wanted, counts, memory) for case, wanted in zip(group, expected, strict=True)]
             for case, features in zip(group, own, strict=True):  # a name tends to keep its sense within a document
                 twins = [
-                    theirs[:, -6:]
+                    theirs[:, _BY_CONTEXT]
                     for other, theirs in zip(group, own, strict=True)
                     if other.name == case.name and other.ids == case.ids
                 ]
                 kb = np.zeros((len(features), WIDTH)) if case.options.features is None else case.options.features / 3
-                rows.append(np.hstack([features, np.mean(twins, axis=0)[:, :4], kb]).astype(np.float32))
+                rows.append(np.hstack([features, np.mean(twins, axis=0), kb]).astype(np.float32))
         places = padded([np.arange(len(row)) for row in rows], -1)
         return {
             "features": padded(rows),

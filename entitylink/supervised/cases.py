@@ -10,11 +10,11 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from cluster.phrases import content_words
 from embedstore.pipeline import Encoded
-from entitylink.context import Floats
-from entitylink.evidence import Weighed
-from entitylink.features import COLUMN
+from embedstore.vectors import Floats
+from embedstore.words import content_words
+from entitylink.evidence.features import COLUMN
+from entitylink.evidence.weighing import Weighed
 from kbindex.names import name_key
 
 CONTEXT_WORDS = 50  # on each side

@@ -9,9 +9,8 @@ import numpy as np
 import torch
 
 from embedstore.models.encoders import EncoderSpec, load_encoder
-from embedstore.store import unit_rows
-from entitylink.context import Floats
-from entitylink.profiles import Profile
+from embedstore.vectors import Floats, principal_axes, unit_rows
+from entitylink.evidence.profiles import Profile
 from entitylink.supervised.formulas import embedding_loss
 from kbindex.core.tasks import core_count
 
@@ -45,8 +44,8 @@ class Space:
         common = dict(words.most_common(_NEGATIVE_WORDS)) or {"word": 1}
         sample = unit_rows(load_encoder(spec, core_count()).encode_texts(list(common)))
         centre = sample.sum(0) / (len(sample) + 1)
-        axes = np.linalg.eigh(np.cov(np.vstack([sample, centre]).T))[1][:, ::-1][:, :MOST_DIMENSIONS]
-        return cls(spec, centre, axes.astype(np.float32), common, randomise)
+        axes = principal_axes(np.vstack([sample, centre]), MOST_DIMENSIONS)
+        return cls(spec, centre, axes, common, randomise)
 
     def add_words(self, words: Iterable[str]) -> None:
         if new := [word for word in dict.fromkeys(words) if word not in self.rows]:

@@ -9,10 +9,10 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from cluster.phrases import content_words
 from embedstore.models.encoders import EncoderSpec, load_encoder
-from embedstore.store import unit_rows
-from entitylink.profiles import Profile, Profiles
+from embedstore.vectors import unit_rows
+from embedstore.words import content_words
+from entitylink.evidence.profiles import Profile, Profiles
 from entitylink.supervised import blend, slides
 from entitylink.supervised.cases import Group, LinkCounts, folds
 from entitylink.supervised.embeddings import Space

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -10,25 +10,24 @@ import msgspec
 import numpy as np
 
 from cluster.evaluation import gold_labels
-from cluster.phrases import content_words
 from embedstore import Corpus, Document, Store
-from embedstore.blocks import Blocks, StoreManifest, digest
-from embedstore.corpora.corpus import with_progress
+from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.embedding import Settings, require_same_encoder
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
+from embedstore.storage.blocks import Blocks, StoreManifest, digest
+from embedstore.storage.folder import Provenance, existing_blocks
 from embedstore.store import folder_of
-from embedstore.storefolder import Provenance, existing_blocks
-from entitylink.entity_vectors import DEFAULT_ENTITY_ENCODER
-from entitylink.evidence import Weighed
+from embedstore.words import content_words
+from entitylink.evidence.entity_vectors import DEFAULT_ENTITY_ENCODER
+from entitylink.evidence.weighing import Weighed
 from entitylink.rankers import LabelFreeRanker, Trained, load_trained, rankers
 from entitylink.supervised.cases import Group, make_cases
-from kbindex import KnowledgeBase
-from kbindex.core.artefacts import Arrays
+from kbindex.core.artefacts import FORMAT, Arrays
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, require_file
 from kbindex.core.publish import discard, sole_writer
-from kbindex.identifiers import resolve_labels
+from kbindex.kb import KnowledgeBase
 
 if TYPE_CHECKING:
     from entitylink.supervised.models import Model
@@ -76,12 +75,13 @@ def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) ->
     if store is None:
         raise InputError(f"The model {name!r} lives in the store that it was trained in. Give that with --store.")
     trained, arrays = load_trained(kb, store, name)
+    from entitylink.supervised.blend import without_clusters
     from entitylink.supervised.fitting import load_weights
     from entitylink.supervised.models import Model
 
     assert trained.entity_encoder
     model = Model.from_arrays(name, trained.entity_encoder, base.profiles, arrays)
-    load_weights(model.network, arrays)
+    load_weights(model.network, without_clusters(arrays) if name == "supervised" else arrays)
     return SupervisedRanker(base, model, trained)
 
 
@@ -89,8 +89,8 @@ def train_supervised(
     kb: KnowledgeBase | None,
     store: Store | PathLike,
     name: str,
-    labelled: Iterable[Document] | None,
-    validate: Iterable[Document] | None,
+    labelled: CorpusLike | None,
+    validate: CorpusLike | None,
     entity_encoder: str | None,
     seed: int,
     epochs: int | None = None,
@@ -137,7 +137,7 @@ def train_supervised(
             model = Model.new(name, spec, base.profiles, fitted, pages, list(randomise))
             batches, checks = model.training_batches(fitted), [batch for _, batch in model.batches(held)]
             run = digest(
-                training, validation, spec, seed, pages, randomise, kb and (kb.snapshot.id, kb.snapshot.edition)
+                FORMAT, training, validation, spec, seed, pages, randomise, kb and (kb.snapshot.id, kb.snapshot.edition)
             ).hex()
             right = fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
             if len(fitted) < len(groups):
@@ -150,8 +150,12 @@ def train_supervised(
     return trained
 
 
-def _with_labels(corpus: Iterable[Document] | None, option: str) -> list[Document]:
-    documents = [msgspec.structs.replace(document, source="") for document in corpus or () if document.mentions]
+def _with_labels(corpus: CorpusLike | None, option: str) -> list[Document]:
+    documents = [
+        msgspec.structs.replace(document, source="")
+        for document in as_documents(() if corpus is None else corpus, labels=True)
+        if document.mentions
+    ]
     if not gold_labels(documents):
         raise InputError(
             f'{option} gives no gold links. Mentions need an "entity", and candidate rows an answer after GT:.'
@@ -169,7 +173,7 @@ def _groups(
     """The groups with their gold marked, and how many mentions have a gold entity that could be found."""
     encoded = [each for batch in pipeline.stream(with_progress(documents, "Reading labels")) for each in batch]
     by_document, groups = make_cases(encoded, base.rank(encoded))
-    resolved, total = resolve_labels(kb, gold_labels(documents)) if kb else {}, 0
+    resolved, total = kb.snapshot.resolve(gold_labels(documents)) if kb else {}, 0
     for document, cases in zip(documents, by_document, strict=True):
         for mention, case in zip(document.mentions or [], cases, strict=True):
             if isinstance(mention.entity, str) and (

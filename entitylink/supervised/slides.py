@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from entitylink.profiles import Profile
+from entitylink.evidence.profiles import Profile
 from entitylink.supervised import formulas
 from entitylink.supervised.cases import Case, Group, LinkCounts
 from entitylink.supervised.embeddings import Space

@@ -17,7 +17,7 @@ from kbindex.core.errors import DamageError, require_format
 Header = TypeVar("Header")
 Arrays = dict[str, NDArray[Any]]
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save_artefact(path: Path, header: object, arrays: Arrays) -> None:
@@ -36,7 +36,7 @@ def load_artefact(
             metadata = file.metadata()
             require_format(int(metadata["format"]), FORMAT, path)
             tensors = {name: file.get_tensor(name) for name in (file.keys() if with_arrays else ["header"])}
-        if with_arrays and len(metadata) > 1 and metadata["crc32"] != _checksum(tensors):  # the first release has none
+        if with_arrays and metadata != {"format": "1"} and metadata["crc32"] != _checksum(tensors):
             raise ValueError("its checksum differs")
         return from_json_array(tensors.pop("header"), kind), tensors
     except (SafetensorError, msgspec.MsgspecError, KeyError, TypeError, ValueError) as error:

@@ -22,16 +22,16 @@ LAYOUT_OPTIONS = ("sheet", "header_row", "encoding")
 class LazyGroup(click.Group):
     """Imports a command's module when it is asked for, and turns expected failures into one line."""
 
-    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, packages: dict[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.modules = modules
+        self.packages = packages
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.modules)
+        return list(self.packages)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = self.modules.get(cmd_name)
-        return getattr(importlib.import_module(module), cmd_name) if module else None
+        package = self.packages.get(cmd_name)
+        return getattr(importlib.import_module(f"{package}.commands.{cmd_name}"), cmd_name) if package else None
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw, Struct
 
-from kbindex.dumps.languages import wiki_of
-from kbindex.names import is_item_id
+from kbindex.identifiers import is_item_id
+from kbindex.languages import wiki_of
 from kbindex.options import BuildOptions
 from kbindex.records import ANY_LANGUAGE, Fact, Kind, Record, Translation, keyed_names
 

@@ -1,12 +1,12 @@
 """Loose forms of names, and links between entities, from memory-mapped files."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kbindex.matching import Matcher
 from kbindex.relations.folders import derived_folder
 from kbindex.relations.forms import FORM_FIELDS, LONGEST_PART, Form
 from kbindex.storage.generations import Generation
@@ -29,8 +29,8 @@ def _mapped(path: Path, dtype: Any) -> NDArray[Any]:
 
 
 class Relations:
-    def __init__(self, generation: Generation, matcher: Matcher) -> None:
-        self._matcher = matcher
+    def __init__(self, generation: Generation, is_shadowed: Callable[[int], bool]) -> None:
+        self._is_shadowed = is_shadowed
         self._layers = [_Layer(generation, layer) for layer in reversed(generation.manifest.layers)]
         self.person_words = self._layers[0].person_words
 
@@ -65,6 +65,4 @@ class Relations:
             start = int(layer.codes.searchsorted(code))
             end = start + int(layer.codes[start : start + most].searchsorted(code, "right"))
             found += map(Form._make, layer.forms[start:end].tolist())
-        return (
-            [form for form in found if not self._matcher.is_shadowed(form.entity)] if self._matcher.changes else found
-        )
+        return [form for form in found if not self._is_shadowed(form.entity)] if len(self._layers) > 1 else found

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from kbindex.core.checksums import checksum
 from kbindex.core.errors import StorageError
+from kbindex.results import BEARER, INTERNAL, LEFT_OUT, MARKER
 
-BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)
 ROLE_OF_KIND = {"entity": BEARER, "left_out": LEFT_OUT, "disambiguation": MARKER, "name": MARKER, "internal": INTERNAL}
 HASH_MASK = 2**64 - 4  # the two lowest bits hold the role
 
@@ -21,7 +21,9 @@ ID_PREFIX, PLAIN_PREFIX, TOUCHED_PREFIX = "\t", "\n", "\r"
 
 FIELD_SEPARATOR = "\x1f"
 LENGTH_BITS = 24
-POSTING = struct.Struct("<QIIIHH")  # hash and role, entity, running count of entities, spelling, name source, language
+# `code` is the hash and role, `running` counts distinct entities so far, and `spelling` hashes the name as written.
+POSTING_FIELDS = {"code": "Q", "entity": "I", "running": "I", "spelling": "I", "source": "H", "lang": "H"}
+POSTING = struct.Struct("<" + "".join(POSTING_FIELDS.values()))
 FOOTER = struct.Struct("<6Q")  # postings, first entity number, entity numbers, directory bits, bytes of cards, CRC-32
 
 
@@ -48,10 +50,16 @@ class Index:
         self._directory = view[directory_at : self._cards_at].cast("I")
         self._places = view[places_at : -FOOTER.size].cast("Q")
         self.postings = view[:directory_at]
-        self._codes = self.postings.cast("Q")[0::3]
-        self.entities = self.postings.cast("I")[2::6]
-        self.running = self.postings.cast("I")[3::6]
-        self.sources = self.postings.cast("H")[10::12]
+        self._codes, self.entities, self.running, self.sources = map(
+            self._column, ("code", "entity", "running", "source")
+        )
+
+    def _column(self, field: str) -> memoryview:
+        """One field of every posting, without a copy."""
+        kinds, at = list(POSTING_FIELDS.values()), list(POSTING_FIELDS).index(field)
+        size, offset = struct.calcsize(f"<{kinds[at]}"), struct.calcsize("<" + "".join(kinds[:at]))
+        column: memoryview = self.postings.cast(kinds[at])[offset // size :: POSTING.size // size]  # type: ignore[call-overload]
+        return column
 
     def find(self, code: int) -> tuple[int, int, int, int, int] | None:
         """Where each role's postings start for a masked hash, and where they end."""

@@ -17,9 +17,7 @@ from kbindex.storage.manifest import MAIN
 
 _BATCH_ROWS = 1 << 16
 _POSTINGS_PER_BUCKET = 4
-_POSTING = np.dtype(
-    [("code", "<u8"), ("entity", "<u4"), ("running", "<u4"), ("spelling", "<u4"), ("source", "<u2"), ("lang", "<u2")]
-)
+_POSTING = np.dtype([(name, f"<{kind}") for name, kind in index.POSTING_FIELDS.items()])
 
 
 class _Checksummed:

@@ -14,15 +14,16 @@ from scipy.stats import chi2_contingency
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score
 
-from cluster import hierarchy, phrases
-from cluster.graph import chinese_whispers, merged_edges
-from cluster.kinds import shared_kinds
-from cluster.language_model import DISCOUNT, TrigramModel
-from cluster.members import _cap
-from cluster.neighbours import nearest_mentions, pack
-from cluster.rouge import description_f1, rouge_precision
-from cluster.statistics import graph_statistics
-from embedstore.store import unit_rows
+from cluster.describe import phrases
+from cluster.describe.kinds import shared_kinds
+from cluster.describe.language_model import DISCOUNT, TrigramModel
+from cluster.describe.rouge import description_f1, rouge_precision
+from cluster.graph import hierarchy
+from cluster.graph.members import _cap
+from cluster.graph.neighbours import nearest_mentions, pack
+from cluster.graph.statistics import graph_statistics
+from cluster.graph.whispers import chinese_whispers, merged_edges
+from embedstore.vectors import unit_rows
 from kbindex import InputError
 
 
@@ -53,7 +54,8 @@ def test_the_graph_agrees_with_brute_force(count, crowded, same_name):
 def test_parallel_edges_keep_the_larger_weight():
     found, scores = np.array([[2], [2], [0], [-1]]), np.array([[0.2], [0.7], [0.2], [-2]], np.float32)
     edges, weights = merged_edges(np.array([0, 0, 1, 2]), found, scores, None)
-    assert (edges.tolist(), weights.tolist()) == ([[0, 1]], [pytest.approx(0.7)])
+    assert edges.tolist() == [[0, 1]]
+    assert weights.tolist() == [pytest.approx(0.7)]
     assert len(merged_edges(np.array([0, 0, 1, 2]), found, scores, 0.8)[0]) == 0
 
 
@@ -130,11 +132,9 @@ def test_statistics_agree_with_networkx():
     nx.add_path(graph, [0, 150, 151])
     whole = nx.disjoint_union(graph, nx.path_graph(3))
     ours = graph_statistics(len(whole), np.array(whole.edges))
-    assert (ours.components, ours.bridges, ours.largest_degree) == (
-        2,
-        len(list(nx.bridges(whole))),
-        max(dict(whole.degree).values()),
-    )
+    assert ours.components == 2
+    assert ours.bridges == len(list(nx.bridges(whole)))
+    assert ours.largest_degree == max(dict(whole.degree).values())
     expected = nx.average_clustering(graph), nx.transitivity(graph), nx.average_shortest_path_length(graph)
     assert (ours.clustering, ours.transitivity, ours.path_length) == pytest.approx(expected)
     unordered = graph_statistics(300, np.array(nx.gnm_random_graph(300, 1500, seed=0).edges))

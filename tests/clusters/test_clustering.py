@@ -3,7 +3,7 @@ import csv
 import networkx as nx
 import pytest
 
-from cluster.anchors import Anchors
+from cluster.graph.anchors import Anchors
 from embedstore import Store
 from entitylink import Clustering, Describer
 from helpers import item, marked, refused, run, run_json, write_dump, write_lines
@@ -43,7 +43,8 @@ def test_names_that_the_kb_lacks_are_described(paths, tmp_path, options):
     (document,) = run_json("describe", "--file", corpus, *paths, "--clustering", "variant")
     fruit, water, unknown = (mention["descriptions"] for mention in document["mentions"])
     assert "fruit" in fruit[0] and "water" in water[0] and unknown == []
-    assert (document["id"], document["mentions"][0]["text"]) == ("d", "red25")
+    assert document["id"] == "d"
+    assert document["mentions"][0]["text"] == "red25"
 
 
 def test_later_mentions_join_and_ids_stay(paths, tmp_path):
@@ -80,11 +81,9 @@ def test_exports_and_newer_or_unrelated_kbs(paths, tmp_path):
     for name in ("graph.graphml", "clusters.csv"):
         run("export", tmp_path / name, *paths)
     graph = nx.read_graphml(tmp_path / "graph.graphml")
-    assert (len(graph), graph.size(), nx.number_connected_components(graph)) == (
-        made["nodes"],
-        made["edges"],
-        made["components"],
-    )
+    assert len(graph) == made["nodes"]
+    assert graph.size() == made["edges"]
+    assert nx.number_connected_components(graph) == made["components"]
     with (tmp_path / "clusters.csv").open() as file:
         assert {row["name"]: row["entity"] for row in csv.DictReader(file)}["red0"] == ""
     assert run_json("info", *paths)[0]["clusterings"]["default"]["stale"]
@@ -111,11 +110,9 @@ def test_evaluating_descriptions_beside_a_constant(paths, tmp_path):
         *paths,
     )
     (report,) = run_json(*options)
-    assert (
-        report["scores"]["f1"],
-        report["scores"]["rouge_top1"]["1"],
-        report["constant_scores"]["rouge_best"]["2"],
-    ) == (50, 0.5, 1)
+    assert report["scores"]["f1"] == 50
+    assert report["scores"]["rouge_top1"]["1"] == 0.5
+    assert report["constant_scores"]["rouge_best"]["2"] == 1
     assert "constant, top 1" in run(*options)
 
 

@@ -62,7 +62,8 @@ def test_parquet_and_folders(tmp_path):
 )
 def test_research_formats(name, documents, mentions, first):
     read = list(Corpus(shared(f"formats/{name}")))
-    assert (len(read), sum(len(document.mentions or []) for document in read)) == (documents, mentions)
+    assert len(read) == documents
+    assert sum(len(document.mentions or []) for document in read) == mentions
     assert read[0].text[slice(*read[0].spans[0]) if mentions else slice(len(first))] == first
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from embedstore import Document, Mention
 from embedstore.models.encoders import EncoderSpec, load_encoder
 from embedstore.pipeline import Pipeline
-from embedstore.store import unit_rows
+from embedstore.vectors import unit_rows
 from helpers import SMALL_ENCODER, refused, shared, write_lines
 from kbindex import ModelError
 

@@ -125,7 +125,8 @@ def test_the_reader_agrees_with_qwikidata(tmp_path):
             and claim.mainsnak.snak_datatype == "wikibase-item"
             and claim.mainsnak.datavalue
         }
-    assert contents(KnowledgeBase.build(items.values(), tmp_path / "from-items", lang=["en", "de"], all_items=True))[1]
+    from_items = KnowledgeBase.build(items.values(), tmp_path / "from-items", lang=["en", "de"], all_items=True)
+    assert from_items.snapshot.entities(items) == entities
 
 
 def test_every_published_layout(tmp_path):
@@ -206,4 +207,6 @@ def test_articles_and_class_filters(tmp_path):
     with pytest.raises(InputError, match="No entities"):
         paris("none", include_classes="Q77")
     small = KnowledgeBase.open(tmp_path / "all").extract(tmp_path / "small", "Q9")
-    assert (small.info()["entities"], small.lookup("Paris").count, small.lookup("Hero").status) == (1, 3, "unknown")
+    assert small.info()["entities"] == 1
+    assert small.lookup("Paris").count == 3
+    assert small.lookup("Hero").status == "unknown"

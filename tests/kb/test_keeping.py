@@ -67,7 +67,8 @@ def test_a_killed_runs_drafts_are_removed_and_a_live_one_stays(kb):
     for draft in (dead, live):
         draft.mkdir(parents=True)
     kb.update(priorities={"staff": 2})
-    assert (dead.exists(), live.exists()) == (False, True)
+    assert not dead.exists()
+    assert live.exists()
 
 
 def test_publishing_opens_no_shared_file_for_writing(kb):

@@ -86,7 +86,8 @@ def test_both_rules(kb, name, default, exact):
 
 def test_candidates_are_ranked_limited_and_tagged(kb):
     assert [(c.id, c.matched_by) for c in kb.lookup("paris").candidates] == [("Q5", "alias"), ("Q4", "label")]
-    assert (kb.lookup("Paris", limit=1).count, len(kb.lookup("Paris", limit=1).candidates)) == (2, 1)
+    assert kb.lookup("Paris", limit=1).count == 2
+    assert len(kb.lookup("Paris", limit=1).candidates) == 1
     assert [kb.lookup(name).candidates[0].matched_by for name in ("@dna", "Dickensian")] == ["twitter", "demonym"]
 
 
@@ -104,7 +105,8 @@ def test_languages(kb):
 
 def test_a_class_narrows_candidates_but_not_status(kb):
     found = kb.lookup("Paris", classes="Q91")
-    assert (found.status, [c.id for c in found.candidates]) == ("ambiguous", ["Q5"])
+    assert found.status == "ambiguous"
+    assert [c.id for c in found.candidates] == ["Q5"]
     assert len(kb.lookup("Paris", classes="Q90").candidates) == 2
 
 
@@ -123,7 +125,8 @@ def test_suggestions_prefixes_and_ids(kb):
 @pytest.mark.parametrize("limit", [0, 1, 10])
 def test_a_prefix_has_one_status_whatever_the_limit(kb, limit):
     (found,) = run_json("lookup", "--prefix", "Charles", "--limit", limit, "--kb", kb.path)
-    assert (found["status"], found["count"]) == ("ambiguous", 2)
+    assert found["status"] == "ambiguous"
+    assert found["count"] == 2
 
 
 @pytest.mark.parametrize(("label", "typed"), [("Işıklı", "IŞIKLI"), ("İnegöl", "inegöl"), ("Diyarbakır", "DİYARBAKIR")])
@@ -139,9 +142,11 @@ def test_a_language_finds_its_wikipedia(tmp_path, lang, wiki):
 
 def test_an_entity_comes_back_whole(kb):
     entity = kb.entity("Q13")
-    assert (entity.born, entity.properties) == (1812, {"P214": ["88666393"], "P345": ["nm1"]})
+    assert entity.born == 1812
+    assert entity.properties == {"P214": ["88666393"], "P345": ["nm1"]}
     solo = kb.entity("Q1").to_wikidata_item()
-    assert (solo.get_label(), solo.get_description()) == ("Solo", "the only one")
+    assert solo.get_label() == "Solo"
+    assert solo.get_description() == "the only one"
     assert solo.get_truthy_claim_group("P31")[0].mainsnak.datavalue.value["id"] == "Q91"
     assert kb.own_names("Q5") == ["Lutetia"]
 
@@ -162,7 +167,9 @@ def test_whole_kb_figures_agree_with_single_lookups(kb, exact):
 def test_a_frequency_column_weights_the_figures(kb, tmp_path):
     (tmp_path / "names.csv").write_bytes("\ufeffMy list;\r\n\r\nName;Count\r\nSolo;3\r\nParis;1\r\n".encode())
     (figures,) = run_json("ambiguity", "--file", tmp_path / "names.csv", "--frequency", "count", "--kb", kb.path)
-    assert (figures["share_unambiguous"], figures["rule"], figures["languages"]) == (0.75, "default", ["en", "de"])
+    assert figures["share_unambiguous"] == 0.75
+    assert figures["rule"] == "default"
+    assert figures["languages"] == ["en", "de"]
     for rows, message in (("Solo;1,500", "line 2"), ("Solo;1.200", "line 2"), ("", "no names")):
         (tmp_path / "names.csv").write_text(f"name;count\n{rows}\n")
         assert message in refused(

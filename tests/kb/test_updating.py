@@ -27,25 +27,27 @@ def bearers(kb, name):
 def test_own_entities_lie_on_top_of_wikidata(kb):
     assert bearers(kb, "Bob") == [("s1", "staff"), ("Q3", "wikidata")]
     assert bearers(kb, "Cy") == bearers(kb, "Cyrus") == [("s2", "staff")]
-    assert (kb.by_id("Q4").id, kb.lookup("bobby").candidates[0].description, kb.info()["entities"]) == (
-        "s2",
-        "clerk",
-        5,
-    )
+    assert kb.by_id("Q4").id == "s2"
+    assert kb.lookup("bobby").candidates[0].description == "clerk"
+    assert kb.info()["entities"] == 5
     kb.update(priorities={"staff": -1})
-    assert (bearers(kb, "Bob")[0][0], bearers(kb, "Cyrus")[0][0]) == ("Q3", "Q4")
+    assert bearers(kb, "Bob")[0][0] == "Q3"
+    assert bearers(kb, "Cyrus")[0][0] == "Q4"
 
 
 def test_changed_merged_and_deleted_items(kb, tmp_path):
     before = KnowledgeBase.open(kb.path)
     changes = [item(1, "Ada King"), {"entity": "Q2", "redirect": "Q1"}, {"id": "Q3", "missing": ""}, item(6, "New")]
     report = kb.update(write_lines(tmp_path / "changes.jsonl", changes))
-    assert (report.vanished_sample, report.entities) == (["Q2", "Q3"], 4)
+    assert report.vanished_sample == ["Q2", "Q3"]
+    assert report.entities == 4
     assert [kb.lookup(name).count for name in ("Ada", "Ada King", "Bob", "New")] == [0, 1, 1, 1]
-    assert (kb.by_id("Q2").id, kb.by_id("Q3")) == ("Q1", None)
+    assert kb.by_id("Q2").id == "Q1"
+    assert kb.by_id("Q3") is None
     assert before.lookup("Ada").count == 2
     assert before.refreshed().lookup("Ada").count == 0
-    assert (before.by_id("Q6"), before.entity("Q1").label) == (None, "Ada")
+    assert before.by_id("Q6") is None
+    assert before.entity("Q1").label == "Ada"
 
 
 def test_a_newer_dump_keeps_own_entities_without_their_file(kb, tmp_path):
@@ -60,7 +62,8 @@ def test_a_new_version_of_a_table_replaces_it(kb, tmp_path):
     table = write_lines(tmp_path / "v2.jsonl", [{"id": "s1", "label": "Robert"}])
     assert f"staff={table}" in refused("update", table, "--kb", kb.path)
     assert kb.update(f"staff={table}").vanished_sample == ["s2"]
-    assert (bearers(kb, "Bob"), bearers(kb, "Cy")) == ([("Q3", "wikidata")], [("Q4", "wikidata")])
+    assert bearers(kb, "Bob") == [("Q3", "wikidata")]
+    assert bearers(kb, "Cy") == [("Q4", "wikidata")]
     assert "--replace" in refused("build", table, "--kb", kb.path)
 
 

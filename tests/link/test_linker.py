@@ -98,7 +98,8 @@ def test_a_review_sheet_is_a_file_of_overrides(kb, tmp_path):
     run("link", "--file", corpus, "--kb", kb.path, "--review", tmp_path / "review.csv")
     sheet = (tmp_path / "review.csv").read_text(encoding="utf-8-sig")
     (row,) = csv.DictReader(io.StringIO(sheet))
-    assert (row["name"], row["mentions"]) == ("Newport", "2")
+    assert row["name"] == "Newport"
+    assert row["mentions"] == "2"
     (tmp_path / "review.csv").write_text(sheet.replace(f"{row['entity']},,", "Q4,always,"))
     assert (
         run_json("link", "--file", corpus, "--kb", kb.path, "--overrides", tmp_path / "review.csv")[0]["mentions"][0][
@@ -140,7 +141,9 @@ def test_evaluation_takes_ids_titles_and_uris(tmp_path):
         list(Corpus(write_lines(tmp_path / "dev.jsonl", [marked("[Bath]", Bath=g) for g in golds]), labels=True)),
     )
     scores = {name: score.value for name, score in report.scores.items()}
-    assert (scores["accuracy"], scores["f1_with_nil"], scores["candidate_recall"]) == (75, pytest.approx(66.67), 100)
+    assert scores["accuracy"] == 75
+    assert scores["f1_with_nil"] == pytest.approx(66.67)
+    assert scores["candidate_recall"] == 100
     assert report.scores["accuracy"].low < 75 < report.scores["accuracy"].high
     assert [error.gold for error in report.errors] == ["2", None]
 
@@ -152,7 +155,8 @@ def test_the_trained_linker_uses_context(demo, demo_kb):
     linked = linker.link("<b>They flew from Lisbon to Copenhagen.", explain=True)
     known, unknown = linked.mentions
     assert known.candidates[0].evidence["context"] > 0
-    assert (unknown.entity, unknown.description) == (None, None)
+    assert unknown.entity is None
+    assert unknown.description is None
     assert "city" in unknown.guess
     assert to_frame(linked)["text"].tolist() == ["Lisbon", "Copenhagen"]
     assert "&lt;b&gt;" in linked._repr_html_()
@@ -215,7 +219,8 @@ def test_a_linker_opens_during_updates(kb, tmp_path):
         answers = {
             tuple(entities(Linker.open(copy), "[Wales]")) for _ in takewhile(lambda _: updates.poll() is None, count())
         }
-    assert (updates.returncode, answers) == (0, {("Q4",)})
+    assert updates.returncode == 0
+    assert answers == {("Q4",)}
 
 
 def test_a_guarded_name_in_a_review_sheet_is_read_back(tmp_path):

@@ -8,7 +8,7 @@ import torch
 
 from embedstore import Corpus
 from entitylink import Linker
-from entitylink.supervised import fitting, formulas
+from entitylink.supervised import blend, fitting, formulas
 from entitylink.supervised.slides import select_candidates
 from helpers import SMALL_ENCODER, marked, refused, run_json, shared, write_lines
 
@@ -166,3 +166,16 @@ def test_a_model_trained_with_a_kb_leaves_given_priors_alone(demo, tmp_path):
     assert "no gold links" in refused(
         "train", *paths, "--labelled", candidate_file(tmp_path / "c.csv", 5, labelled=False)
     )
+
+
+def test_a_network_of_format_1_scores_as_it_did(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(blend, "WIDTH", blend.WIDTH + 1)
+        old = blend.BlendNetwork()
+    for weight in old.parameters():
+        torch.nn.init.normal_(weight, std=0.1)
+    new, features = blend.BlendNetwork(), torch.randn(3, 4, blend.WIDTH + blend.OWN_FEATURES)
+    fitting.load_weights(new, blend.without_clusters(fitting.weights_of(old)))
+    batch = {"given": T(False), "in_use": torch.ones(3, 4, dtype=torch.bool)}
+    expected = fitting.predict(old, batch | {"features": torch.nn.functional.pad(features, (0, 1))})
+    assert torch.allclose(fitting.predict(new, batch | {"features": features}), expected, atol=1e-5)

@@ -86,7 +86,8 @@ def test_an_override_that_matches_nothing_is_reported(folder):
 
 def test_suggestions_get_a_column(folder):
     header, row = (line.split(",") for line in run("lookup", "Lisbonn", "--csv", "--suggest").splitlines())
-    assert (header[-1], row[-1]) == ("kb_suggestions", "Q597")
+    assert header[-1] == "kb_suggestions"
+    assert row[-1] == "Q597"
 
 
 def test_given_spans_hold_in_a_linked_table(folder):

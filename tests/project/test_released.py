@@ -24,7 +24,9 @@ def test_released_formats_open(archive, tmp_path):
     KnowledgeBase.verify(kb.path)
     store.verify()
     assert [candidate.id for candidate in kb.lookup("paris").candidates] == ["s1", "Q90", "Q47899", "Q830149"]
-    assert (kb.by_id("Q1").id, kb.entity("Q597").classes, store.info()["documents"]) == ("Q90", ["Q515"], 48)
+    assert kb.by_id("Q1").id == "Q90"
+    assert kb.entity("Q597").classes == ["Q515"]
+    assert store.info()["documents"] == 48
     assert "basketball" in Describer.open(kb, store).describe(TEXT, SPANS).mentions[0].descriptions[0]
     assert Linker.open(kb, store).link(TEXT, SPANS).mentions[0].entity == "Q41421"
     assert kb.update(priorities={"staff": -1}).vanished == 0

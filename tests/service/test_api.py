@@ -54,7 +54,8 @@ def test_lookups_links_and_descriptions(client):
 )
 def test_bad_requests_get_a_reason(client, path, content, status):
     response = client.post(path, content=content)
-    assert (response.status_code, bool(response.json()["detail"])) == (status, True)
+    assert response.status_code == status
+    assert response.json()["detail"]
 
 
 def test_other_pages_cannot_read(client):
@@ -98,7 +99,8 @@ def test_overload_is_refused_and_an_update_drops_nothing(serve, demo, tmp_path):
             ]
             if running.get("/lookup?name=Newcomer").json()["count"]:
                 break
-        assert (update.wait(), running.get("/health").json()["generation"]) == (0, 2)
+        assert update.wait() == 0
+        assert running.get("/health").json()["generation"] == 2
 
 
 def test_the_queue_holds_a_bounded_number_of_short_texts(demo):
@@ -221,4 +223,5 @@ def test_schemathesis_finds_no_server_error(client, tmp_path):
 )
 def test_an_uploaded_table_shows_its_real_header(client, content, columns, rows):
     found = client.post("/table", content=content).json()
-    assert (found["columns"], found["rows"]) == (columns, rows)
+    assert found["columns"] == columns
+    assert found["rows"] == rows

@@ -179,7 +179,8 @@ def test_a_piped_csv_is_a_corpus_of_rows(demo):
     output = run(
         "link", "--file", "-", "--json", "--finder", "names", "--kb", demo / "kb", stdin="id,text\na,To Rome\n"
     )
-    assert (json.loads(output)["id"], json.loads(output)["text"]) == ("a", "To Rome")
+    assert json.loads(output)["id"] == "a"
+    assert json.loads(output)["text"] == "To Rome"
 
 
 @pytest.mark.parametrize(("name", "kind"), [("article.pdf", "a PDF"), ("article.docx", "a Word document")])

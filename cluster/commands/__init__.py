@@ -1,0 +1,1 @@
+"""The commands that make, ask and show a clustering."""

@@ -1,0 +1,1 @@
+"""From anchors to clusters: the neighbour graph, the ways to cut it, and its statistics."""

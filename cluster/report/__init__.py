@@ -1,0 +1,1 @@
+"""Showing a clustering: as an HTML page, a CSV or GraphML."""

@@ -1,0 +1,1 @@
+"""The commands that fill, search and trim a store."""

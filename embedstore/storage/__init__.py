@@ -1,0 +1,1 @@
+"""The files of a store: LMDB blocks, artefacts and caches, and checking and exporting them."""

@@ -1,0 +1,1 @@
+"""A name's candidates, and each kind of evidence that ranks them."""

@@ -1,0 +1,1 @@
+"""The Reconciliation API 0.2, as OpenRefine speaks it."""

@@ -1,0 +1,1 @@
+"""Writing a KB: building, updating, repairing, upgrading and exporting it."""

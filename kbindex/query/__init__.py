@@ -1,0 +1,1 @@
+"""Asking a KB: names, prefixes, suggestions, entities and ambiguity."""
