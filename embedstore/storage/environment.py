@@ -40,7 +40,7 @@ class Environment:
                 str(folder), map_size=_FIRST_MAP_BYTES, max_dbs=len(tables), readonly=not writable, lock=writable
             )
             # LMDB leaves freed pages at the end unwritten, so a short file may be sound. A cut one kills its reader.
-            if not is_probe and self._is_short() and not survives(_read_all, folder, tables):
+            if not is_probe and self._is_short() and not passes_apart(_read_all, folder, tables):
                 self._env.close()
                 raise damaged(folder, "it is cut off")
             if writable:
@@ -103,17 +103,16 @@ def damaged(folder: Path, reason: object) -> DamageError:
     return DamageError(f"{folder / DATA_FILE} is damaged: {reason}. Embed the corpus into a new store.")
 
 
-def survives(check: Callable[..., object], *arguments: object) -> bool:
-    """Whether a check ends, in a process of its own. LMDB trusts its pages, so damage can kill whoever reads them."""
+def passes_apart(check: Callable[..., bool], *arguments: object) -> bool:
+    """Whether a check passes, in a process of its own. LMDB trusts its pages, so damage can kill whoever reads them."""
     with tasks.processes(1, quiet=True) as runner:
         try:
-            runner.executor.submit(check, *arguments).result()
+            return runner.executor.submit(check, *arguments).result()
         except BrokenExecutor:
             return False
-    return True
 
 
-def _read_all(folder: Path, tables: dict[str, bool]) -> None:
+def _read_all(folder: Path, tables: dict[str, bool]) -> bool:
     environment = Environment(folder, tables, is_probe=True)
     for table in environment.tables.values():
         environment.read(lambda transaction, table=table: deque(transaction.cursor(table), maxlen=0))  # type: ignore[misc]
@@ -121,3 +120,4 @@ def _read_all(folder: Path, tables: dict[str, bool]) -> None:
         transaction = environment._env.begin(write=True)
         transaction.put(b"probe", b"", db=table)
         transaction.abort()
+    return True

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from embedstore.storage.environment import Environment, damaged
+from embedstore.storage.environment import Environment
 from kbindex.core.checksums import checksum
 from kbindex.core.errors import StorageError
 from kbindex.core.files import cache_folder
@@ -50,8 +50,10 @@ def cache_folders(store_folder: Path) -> list[Path]:
     return sorted(store_folder.glob(f"{_FOLDER}/*-{_VERSION}"))
 
 
-def check_cache(folder: Path) -> None:
-    environment = Environment.of(folder, _TABLES)
-    table = environment.tables["entries"]
-    if not environment.read(lambda transaction: all(_is_sound(*entry) for entry in transaction.cursor(table))):
-        raise damaged(folder, "an entry is not as it was written")
+def check_cache(folder: Path) -> bool:
+    try:
+        environment = Environment.of(folder, _TABLES)
+        table = environment.tables["entries"]
+        return environment.read(lambda transaction: all(_is_sound(*entry) for entry in transaction.cursor(table)))
+    except StorageError:
+        return False

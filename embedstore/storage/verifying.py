@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from embedstore.storage.blocks import Block, Blocks, StoreManifest
-from embedstore.storage.environment import damaged, survives
+from embedstore.storage.environment import damaged, passes_apart
 from embedstore.storage.folder import MADE_BY, Made, Shelf, required_blocks
 from embedstore.storage.vector_cache import cache_folders, check_cache
 from kbindex.core.errors import StorageError
@@ -14,10 +14,10 @@ from kbindex.core.publish import discard, sole_writer
 
 
 def verify(folder: Path, repair: bool) -> None:
-    if not survives(_check_blocks, folder):
-        raise damaged(folder, "its pages cannot be read")
-    for cache in cache_folders(folder):
-        if not _is_sound_cache(cache):
+    if not passes_apart(_check_all, folder):  # a second look, part by part, tells what is damaged
+        if not passes_apart(_check_blocks, folder):
+            raise damaged(folder, "its pages cannot be read")
+        for cache in (cache for cache in cache_folders(folder) if not passes_apart(check_cache, cache)):
             if not repair:
                 raise StorageError(f"The cache {cache} is damaged. Make it again with `kbindex verify --repair`.")
             notice(f"Removing the damaged cache {cache}. It fills again as it is used.")
@@ -30,14 +30,11 @@ def verify(folder: Path, repair: bool) -> None:
             required_blocks(folder).add_missing_sums()
 
 
-def _is_sound_cache(folder: Path) -> bool:
-    try:
-        return survives(check_cache, folder)
-    except StorageError:
-        return False
+def _check_all(folder: Path) -> bool:
+    return _check_blocks(folder) and all(map(check_cache, cache_folders(folder)))
 
 
-def _check_blocks(folder: Path) -> None:
+def _check_blocks(folder: Path) -> bool:
     blocks = required_blocks(folder)
     before, documents, mentions = blocks.manifest(), 0, 0
     try:
@@ -51,6 +48,7 @@ def _check_blocks(folder: Path) -> None:
         if blocks.manifest().revision != before.revision:
             raise StorageError(f"{folder} changed while it was checked. Check it when the writer has ended.") from None
         raise
+    return True
 
 
 def _problem(blocks: Blocks, block: Block, manifest: StoreManifest) -> str | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from kbindex.core.errors import InputError
-from kbindex.core.files import PathLike, Stream, head_of, open_bytes
+from kbindex.core.files import HEAD_BYTES, PathLike, Stream, head_of, open_bytes
 from kbindex.core.progress import notice_once
 
 MAX_LINE_CHARS = 8_000_000
@@ -28,17 +28,27 @@ OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 
 def encoding_of(head: bytes, path: PathLike, chosen: str | None = None) -> str:
     """The encoding of a file that starts with `head`. One that is no text is refused as what it is."""
+    if _is_utf8_text(head) and not chosen:  # loading the detector takes longer than most commands
+        return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else "utf-8"
     import chardet
 
     found = chardet.detect(head, max_bytes=len(head) or 1, include_encodings=_ENCODINGS)
     if found["encoding"] is None and not (chosen and found["mime_type"] == "application/octet-stream"):
         raise InputError(f"{path} is {_kind(head, found['mime_type'])}, not text. Save its content as text or CSV.")
     if chosen:
-        return "utf-8-sig" if head.startswith(b"\xef\xbb\xbf") else _known(chosen)
+        return "utf-8-sig" if head.startswith(codecs.BOM_UTF8) else _known(chosen)
     if found["encoding"] == WESTERN and not _NOT_WESTERN.search(head):
         notice_once(f"{path} is not UTF-8, so it is read as {WESTERN}.")
         return WESTERN
     return "utf-8" if found["encoding"] in ("ascii", WESTERN) else str(found["encoding"]).lower()
+
+
+def _is_utf8_text(head: bytes) -> bool:
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head, final=len(head) < HEAD_BYTES)
+    except UnicodeError:
+        return False
+    return b"\0" not in head and not head.startswith(b"%PDF")
 
 
 def _kind(head: bytes, mime_type: str | None) -> str:
