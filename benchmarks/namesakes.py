@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from embedstore import Corpus
 from entitylink import Linker
@@ -16,24 +17,20 @@ from kbindex.core.output import print_table
 
 def without_people(kb, documents, folder, strangers):
     """A copy of the KB without the gold people. With `strangers`, a random other person takes each one's names."""
-    profiles = Profiles(kb)
+    profiles = Profiles(kb.snapshot)
     golds = sorted({m.entity for d in documents for m in d.mentions if m.entity and kb.by_id(m.entity)})
-    people = [gold for gold in golds if profiles.get(kb.snapshot.matcher.number_of(gold)).is_person]
+    people = [gold for gold in golds if profiles.get(kb.snapshot.number_of(gold)).is_person]
     changes = [{"id": person, "missing": ""} for person in people]
     if strangers:
         pool = kb.sql("SELECT id FROM entities WHERE list_contains(classes, 'Q5') ORDER BY id")["id"].to_pylist()
         chosen = random.Random(0).sample(sorted(set(pool) - set(golds)), len(people))
         entities = kb.snapshot.entities(people + chosen)
         for person, stranger in zip(people, chosen, strict=True):
-            named = entities[person].to_wikidata_item()._entity_dict
-            changes.append(
-                entities[stranger].to_wikidata_item()._entity_dict
-                | {key: named[key] for key in ("labels", "aliases")}
-                | {"sitelinks": {}}
-            )
+            named = replace(entities[stranger], names=entities[person].names, wikipedia=None)
+            changes.append(named.to_wikidata_item())
     copy = KnowledgeBase.open(shutil.copytree(kb.path, folder))
     copy.update(changes)
-    return copy, set(people), Profiles(copy)
+    return copy, set(people), Profiles(copy.snapshot)
 
 
 @click.command(help=__doc__)
@@ -50,7 +47,7 @@ def main(kb, store, labelled):
                 for document, linked in zip(documents, Linker.open(copy, store).link_corpus(documents), strict=True)
                 for gold, answer in zip(document.mentions, linked.mentions, strict=True)
                 if gold.entity in people
-                and any(profiles.get(copy.matcher.number_of(c.id)).is_person for c in answer.candidates)
+                and any(profiles.get(copy.snapshot.number_of(c.id)).is_person for c in answer.candidates)
             ]
         rows.append(
             (
