@@ -1,4 +1,4 @@
-"""The whole `embed` beside transformers in fp32, with given spans and from plain text. CORPUS has gold spans."""
+"""`embed` with BERT beside transformers in fp32, with given spans and from plain text. CORPUS has gold spans."""
 
 import tempfile
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from benchmarks.embed_peers import without_spans
-from benchmarks.measuring import KBINDEX, peer, run, timed
+from benchmarks.measuring import BERT, KBINDEX, TAGGER, peer, run, timed
 from embedstore import Corpus, Store
 from embedstore.vectors import unit_rows
 from kbindex.core.output import print_table
@@ -30,7 +30,7 @@ def main(corpus, finders):
     gold = {(number, *span) for number, document in enumerate(documents) for span in document.spans}
     with tempfile.TemporaryDirectory() as scratch:
         store, reference, plain = Path(scratch, "store"), Path(scratch, "fp32.npz"), Path(scratch, "plain.jsonl")
-        ours = run(KBINDEX, "embed", corpus, "--store", store).seconds
+        ours = run(KBINDEX, "embed", corpus, "--store", store, "--encoder", BERT).seconds
         rows = [("given spans: kbindex embed", ours, 1, None)]
         for name, size in (("fp32, a sentence at a time", 1), ("fp32, sorted batches of 32", 32)):
             seconds = run(*peer("embed_peers", "given_spans", corpus, size, reference)).seconds
@@ -40,13 +40,13 @@ def main(corpus, finders):
         cosine = float((unit_rows(actual) * unit_rows(expected["vectors"])).sum(1).mean())
 
         without_spans(corpus, plain)
-        for number, finder in enumerate([None, *finders]):
+        for number, finder in enumerate([TAGGER, *finders]):
             found = Path(scratch, f"found{number}")
-            seconds = run(KBINDEX, "embed", plain, "--store", found, *(["--finder", finder] if finder else [])).seconds
+            seconds = run(KBINDEX, "embed", plain, "--store", found, "--encoder", BERT, "--finder", finder).seconds
             ours = ours if number else seconds
             rows.append(
                 (
-                    f"plain text: kbindex embed {finder or ''}",
+                    f"plain text: kbindex embed {finder}",
                     seconds,
                     seconds / ours,
                     span_f1(set(stored(found)), gold),

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 import transformers
 
+from benchmarks.measuring import BERT, TAGGER
 from embedstore import Corpus
 from embedstore.sentences import sentence_spans
 
-ENCODER, TAGGER = "bert-base-uncased", "dslim/bert-base-NER"
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
 
@@ -30,8 +30,8 @@ def _sentences(corpus):
 
 def _encode(sentences, batch_size, out):
     tokenizer, model = (
-        transformers.AutoTokenizer.from_pretrained(ENCODER),
-        transformers.AutoModel.from_pretrained(ENCODER),
+        transformers.AutoTokenizer.from_pretrained(BERT),
+        transformers.AutoModel.from_pretrained(BERT),
     )
     sentences = [sentence for sentence in sentences if sentence[3]]
     lengths = [len(ids) for ids in tokenizer([sentence[2] for sentence in sentences])["input_ids"]]

@@ -54,7 +54,7 @@ def main(kb, store, data, labelled):
     ]
     score("with no store", Linker.open(opened), documents)
     for kind in (kind for kind in WEIGHTS if kind != "name"):
-        linker.ranker.weigher.weights = Weights.default(without=[kind])
+        linker.ranker.weigher.weights = Weights.default(linker.pipeline.encoder.is_builtin, without=[kind])
         score(f"without {kind}", linker, documents)
     print_table(rows, ["", *SHOWN, "end_to_end_f1"])
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,6 +13,7 @@ import psutil
 from kbindex.core.files import folder_bytes
 
 KBINDEX = str(Path(sys.executable).with_name("kbindex"))
+BERT, TAGGER = "google-bert/bert-base-uncased", "dslim/bert-base-NER"
 
 
 @dataclass

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.measuring import timed
+from benchmarks.measuring import BERT, timed
 from cluster.describe.rouge import MEASURES
 from cluster.evaluation import evaluate_descriptions, read_references
 from embedstore import Corpus, Store
@@ -17,13 +17,13 @@ from kbindex.core.output import print_table
 def table_4_7(kb, data, folder):
     glove, thesis = str(data / "vectors/glove.6B.50d.subset.txt.gz"), {"thesis": True}
     for name, store, encoder, settings in (
-        ("SFGC-bert", "bert", None, thesis),
-        ("MNN-bert", "bert", None, thesis | {"method": "none"}),
+        ("SFGC-bert", "bert", BERT, thesis),
+        ("MNN-bert", "bert", BERT, thesis | {"method": "none"}),
         ("SFGC-SE", "glove", glove, thesis),
         ("SFGC-roberta", "roberta", "FacebookAI/roberta-base", thesis),
-        ("MGC-bert", "bert", None, thesis | {"nodes": "mention"}),
-        ("SFHC-bert", "bert", None, thesis | {"method": "agglomerative"}),
-        ("default", "bert", None, {}),
+        ("MGC-bert", "bert", BERT, thesis | {"nodes": "mention"}),
+        ("SFHC-bert", "bert", BERT, thesis | {"method": "agglomerative"}),
+        ("default", "builtin", None, {}),
     ):
         Store.embed(data / "aida/train.spans.jsonl.gz", folder / store, encoder=encoder)
         clustering = Clustering.build(kb, folder / store, name, rebuild=True, **settings)
@@ -38,8 +38,8 @@ def table_4_8(kb, data, folder):
     for size in (20_000, 30_000, 100_000):
         # Some more, since the exact rule keeps fewer mentions than the default one.
         while not (store / "data.mdb").exists() or Store.open(store).manifest.mentions < 1.15 * size:
-            Store.embed(next(batches), store, kb=kb, finder="names", only="unambiguous")
-        for name, thesis in (("SFGC-bert", True), ("default", False)):
+            Store.embed(next(batches), store, kb=kb, encoder=BERT, finder="names", only="unambiguous")
+        for name, thesis in (("SFGC-bert", True), ("our method, BERT", False)):
             yield f"{name}, {size:,}", Clustering.build(kb, store, name, thesis=thesis, rebuild=True, max_mentions=size)
 
 

@@ -14,6 +14,7 @@ from embedstore.corpora.corpus import Corpus, CorpusLike, as_documents
 from embedstore.documents import Document, Mention
 from embedstore.finding.finders import FinderSpec
 from embedstore.models import hub
+from embedstore.models.builtin.files import NAME as BUILTIN
 from embedstore.models.encoders import EncoderSpec, Pooling
 from embedstore.pipeline import Pipeline
 from embedstore.storage.blocks import Blocks, Identity, StoreManifest, digest
@@ -114,7 +115,7 @@ def estimate(corpus: CorpusLike, folder: Path, settings: Settings) -> Estimate:
         [Document("Ada.", mentions=[Mention(0, 3)]), *([Document("Ada.")] * any(d.mentions is None for d in sample))]
     )
     start = time.perf_counter()
-    mentions = sum(len(spans) for spans, _ in pipeline(sample))
+    mentions = sum(len(spans) for spans, *_ in pipeline(sample))
     scale = survey.chars / max(1, sum(len(document.text) for document in sample))
     size = mentions * scale * (2 * manifest.encoder.dimensions + 50) + survey.chars / 2 + 100 * survey.documents
     return Estimate(
@@ -150,7 +151,7 @@ def _plan(blocks: Blocks | None, folder: Path, settings: Settings) -> tuple[Stor
 def require_same_encoder(pinned: EncoderSpec, folder: Path, settings: Settings) -> None:
     model = settings.encoder or pinned.model
     same = model == pinned.model
-    if not same:  # the same files may go by another name
+    if not same and not pinned.is_builtin and model != BUILTIN:  # the same files may go by another name
         same = hub.resolve(model)[1] == pinned.revision
     layer = settings.layer
     if same and layer is not None and layer < 0:

@@ -3,27 +3,42 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from embedstore.documents import Document, Span, in_batches
 from embedstore.finding.finders import NAMES, FinderSpec, find_mentions, load_finder
+from embedstore.models.builtin import files
+from embedstore.models.builtin.reader import load_reader
+from embedstore.models.builtin.tokens import DIMENSIONS
 from embedstore.models.encoders import EncoderSpec, Sentence, load_encoder
 from embedstore.sentences import View, sentence_spans, surface_form
 from kbindex.core import tasks
+from kbindex.core.errors import ModelError
 from kbindex.snapshot import Snapshot
 
 BATCH_CHARS = 60_000
 _SENTENCES_AT_ONCE = 2000
 
 
+class Found(NamedTuple):
+    spans: list[Span]
+    vectors: NDArray[np.float16]
+    types: list[str]
+
+
 class Encoded(Struct):
+    """A document with its mentions. `types` is empty unless the built-in model has read it."""
+
     document: Document
     spans: list[Span]
     vectors: NDArray[np.float16]
+    types: list[str] = []
 
     @property
     def surfaces(self) -> list[str]:
@@ -50,43 +65,70 @@ class Pipeline(Struct, frozen=True):
         return finder, self.only_unambiguous, (self.kb.id, self.kb.edition) if self.kb and by_kb else None
 
     def spans(self, documents: Sequence[Document]) -> list[list[Span]]:
-        unmarked = [document.text for document in documents if document.mentions is None]
-        found: Iterator[list[Span]] = iter(())
-        if unmarked:
-            found = iter(find_mentions(load_finder(self.finder_spec(), self.kb, self._workers()), unmarked))
-        spans = [next(found) if document.mentions is None else document.spans or [] for document in documents]
-        if self.only_unambiguous and self.kb:
-            lookup = self.kb.lookup
-            spans = [
-                [(s, e) for s, e in own if lookup(surface_form(document.text[s:e])).status == "unambiguous"]
-                for document, own in zip(documents, spans, strict=True)
-            ]
-        return spans
+        return [found.spans for found in replace(self, encoder=None)(documents)]
 
-    def __call__(self, documents: Sequence[Document]) -> list[tuple[list[Span], NDArray[np.float16]]]:
-        spans = self.spans(documents)
-        ends = np.cumsum([0, *map(len, spans)])
-        vectors = np.zeros((ends[-1], self.encoder.dimensions if self.encoder else 0), np.float16)
-        if self.encoder and len(vectors):
-            encoder = load_encoder(self.encoder, self._workers())
-            sentences = (
-                (sentence, [first + at for at in members])
-                for document, own, first in zip(documents, spans, ends, strict=False)
-                for sentence, members in _sentences(document.text, own)
-            )
-            while part := list(islice(sentences, _SENTENCES_AT_ONCE)):
-                encoded = encoder.encode([sentence for sentence, _ in part])
-                vectors[[row for _, rows in part for row in rows]] = encoded.clip(-65504, 65504)
-        return [(own, vectors[start:end]) for own, start, end in zip(spans, ends, ends[1:], strict=False)]
+    def __call__(self, documents: Sequence[Document]) -> list[Found]:
+        texts, spans = [document.text for document in documents], [document.spans for document in documents]
+        if None in spans and self.finder_spec().name != files.NAME:
+            finder = load_finder(self.finder_spec(), self.kb, self._workers())
+            found = iter(find_mentions(finder, [text for text, own in zip(texts, spans, strict=True) if own is None]))
+            spans = [next(found) if own is None else own for own in spans]
+        results = [self._chosen(text, found) for text, found in zip(texts, self._read(texts, spans), strict=True)]
+        if self.encoder and not self.encoder.is_builtin:
+            vectors = self._by_sentence(self.encoder, texts, [found.spans for found in results])
+            results = [found._replace(vectors=own) for found, own in zip(results, vectors, strict=True)]
+        return results
 
     def encode(self, documents: Sequence[Document]) -> list[Encoded]:
         return [Encoded(document, *result) for document, result in zip(documents, self(documents), strict=True)]
 
     def stream(self, documents: Iterable[Document], scheduler: str | None = None) -> Iterator[list[Encoded]]:
-        # With two tasks at once, one's tokenising hides behind the other's model.
-        with tasks.dask_cluster(scheduler) if scheduler else tasks.threads(2) as runner:
+        from threadpoolctl import threadpool_limits
+
+        # With two tasks at once, one's tokenising hides behind the other's model. BLAS's idle threads would spin.
+        with tasks.dask_cluster(scheduler) if scheduler else tasks.threads(2) as runner, threadpool_limits(1, "blas"):
             for batch, results in runner.map(self, in_batches(documents, BATCH_CHARS)):
                 yield [Encoded(document, *result) for document, result in zip(batch, results, strict=True)]
+
+    def _read(self, texts: list[str], spans: list[list[Span] | None]) -> Iterator[Found]:
+        """The built-in model's pass, over the texts that need it for their mentions or their vectors."""
+        encodes = self.encoder is not None and self.encoder.is_builtin
+        if self.encoder and encodes and self.encoder.revision != files.revision():
+            raise ModelError("The store was made by another version of the built-in model. Embed into a new store.")
+        needing = [at for at, own in enumerate(spans) if own is None or (encodes and own)]
+        readings = (
+            load_reader(self._workers()).read([texts[at] for at in needing], [spans[at] for at in needing])
+            if needing
+            else []
+        )
+        by_place, width = dict(zip(needing, readings, strict=True)), DIMENSIONS * encodes
+        for at, own in enumerate(spans):
+            if reading := by_place.get(at):
+                yield Found(reading.spans, reading.vectors[:, :width].astype(np.float16), reading.types)
+            else:
+                yield Found(own or [], np.zeros((len(own or []), width), np.float16), [])
+
+    def _chosen(self, text: str, found: Found) -> Found:
+        if not (self.only_unambiguous and self.kb):
+            return found
+        statuses = (self.kb.lookup(surface_form(text[start:end])).status for start, end in found.spans)
+        kept = [at for at, status in enumerate(statuses) if status == "unambiguous"]
+        return Found(
+            [found.spans[at] for at in kept], found.vectors[kept], found.types and [found.types[at] for at in kept]
+        )
+
+    def _by_sentence(self, spec: EncoderSpec, texts: list[str], spans: list[list[Span]]) -> list[NDArray[np.float16]]:
+        ends = np.cumsum([0, *map(len, spans)])
+        vectors = np.zeros((ends[-1], spec.dimensions), np.float16)
+        sentences = (
+            (sentence, [first + at for at in members])
+            for text, own, first in zip(texts, spans, ends, strict=False)
+            for sentence, members in _sentences(text, own)
+        )
+        while part := list(islice(sentences, _SENTENCES_AT_ONCE)):
+            encoded = load_encoder(spec, self._workers()).encode([sentence for sentence, _ in part])
+            vectors[[row for _, rows in part for row in rows]] = encoded.clip(-65504, 65504)
+        return [vectors[start:end] for start, end in pairwise(ends)]
 
     def _workers(self) -> int:
         return self.workers or tasks.core_count()

@@ -15,10 +15,10 @@ from embedstore import Store
 from embedstore.annotated import Annotated
 from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.documents import Document, Span, as_document
+from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
 from embedstore.storage.blocks import digest
-from entitylink.evidence.features import contributions
-from entitylink.evidence.weighing import Weighed
+from entitylink.evidence.weighing import Weighed, Weigher
 from entitylink.outputs.stored import link_stored
 from entitylink.overrides import Overrides
 from entitylink.rankers import (
@@ -33,11 +33,12 @@ from entitylink.rankers import (
 )
 from entitylink.results import Linked, LinkedMention, RankedCandidate
 from kbindex.core.arguments import require_text
-from kbindex.core.errors import InputError
+from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike
 from kbindex.kb import KnowledgeBase, KnowledgeBaseLike, optional_kb
 from kbindex.names import name_key
 from kbindex.results import Candidate
+from kbindex.snapshot import Snapshot
 
 LISTED_CANDIDATES = 5
 
@@ -77,6 +78,11 @@ class Linker:
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"A threshold is a confidence from 0 to 1, not {threshold}.")
         kb, opened = optional_kb(kb), None if store is None else Store.of(store)
+        pipeline = (
+            opened.pipeline(kb, finder)
+            if opened
+            else Pipeline(EncoderSpec.resolve(None), finder, kb.snapshot if kb else None)
+        )
         ranker: Ranker
         if model in SUPERVISED_MODELS:
             from entitylink.supervised.ranker import open_supervised
@@ -84,12 +90,11 @@ class Linker:
             ranker = open_supervised(kb, opened, model)
         else:
             is_trained = opened is not None and (model is not None or rankers(opened).path(LABEL_FREE).exists())
-            ranker = LabelFreeRanker.open(kb, opened if is_trained else None)
+            ranker = LabelFreeRanker.open(kb, pipeline.encoder, opened if is_trained else None)
         if threshold is not None:
             ranker.threshold = ranker.person_threshold = threshold
         has_clusters = kb and opened and clusterings(opened).path(DEFAULT_NAME).exists()
         describer = Describer.open(kb, opened) if opened and has_clusters else None
-        pipeline = opened.pipeline(kb, finder) if opened else Pipeline(None, finder, kb.snapshot if kb else None)
         if not (ranker.needs_vectors or describer):
             pipeline = msgspec.structs.replace(pipeline, encoder=None)
         if overrides and kb is None:
@@ -157,8 +162,11 @@ class Linker:
         return train_label_free(kb, Store.of(store), priors, entity_encoder, max_mentions, seed)
 
     @property
-    def _recipe(self) -> object:
-        """All that decides a stored document's links, besides the document."""
+    def _weigher(self) -> Weigher | None:
+        return getattr(self.ranker, "weigher", None)
+
+    def _made_by(self, explain: bool) -> str:
+        """A digest of all that decides a stored document's links, besides the document."""
         from importlib.metadata import version
 
         kb = self.kb and (self.kb.snapshot.id, self.kb.snapshot.edition)
@@ -167,18 +175,21 @@ class Linker:
             sorted(self.overrides.always.items()),
             sorted((name, sorted(ids)) for name, ids in self.overrides.never.items()),
         )
-        return (
+        return digest(
             version("kbindex"),
             kb,
             self.ranker.made,
+            self._weigher and np.stack(self._weigher.weights).tolist(),
             self.ranker.threshold,
             self.ranker.person_threshold,
             clusters,
             rules,
-        )
+            explain,
+            size=8,
+        ).hex()
 
     @property
-    def is_trained(self) -> bool:
+    def weighs_context(self) -> bool:
         return self.ranker.needs_vectors or not isinstance(self.ranker, LabelFreeRanker)
 
     def find_mentions(self, text: str) -> list[Span]:
@@ -187,10 +198,9 @@ class Linker:
 
     def candidates(self, name: str) -> list[Candidate]:
         """What a name may mean, by exact and loose matches, before any context is weighed."""
-        weigher = getattr(self.ranker, "weigher", None)
-        if weigher is None or self.kb is None:
+        if self._weigher is None or self.kb is None:
             raise InputError("Finding candidates needs a KB.")
-        found = weigher.finder.find(require_text(name, "A name"))
+        found = self._weigher.finder.find(require_text(name, "A name"))
         return [self.kb.snapshot.candidate(p.number, how) for p, how in zip(found.profiles, found.matches, strict=True)]
 
     def link(self, text: str | Document, spans: Iterable[Span] | None = None, *, explain: bool = False) -> Linked:
@@ -202,20 +212,19 @@ class Linker:
         return self._link_all(as_documents(corpus), explain)
 
     def _link_all(self, documents: Iterable[Document], explain: bool) -> Iterator[Linked]:
-        from threadpoolctl import ThreadpoolController
-
-        pools = ThreadpoolController()
         for batch in self.encoded_batches(with_progress(documents, "Linking")):
-            with pools.limit(limits=1, user_api="blas"):  # its idle threads would spin on the encoder's cores
-                linked = self.annotate(batch, explain)
-            yield from linked
+            yield from self.annotate(batch, explain)
 
     def link_stored(self, output: PathLike, *, explain: bool = False) -> int:
         """Bring a JSON Lines file up to date with the store's documents, and return how many had to be linked."""
         if self.store is None:
             raise InputError("Linking stored documents needs their store. Give it with --store.")
-        made_by = digest(self._recipe, explain, size=8).hex()
-        return link_stored(self.store, partial(self.annotate, explain=explain), made_by, Path(output))
+        made_by, in_worker = self._made_by(explain), None
+        # Overrides note here which of their rules were used, and a supervised model has threads of its own.
+        if self.kb and isinstance(self.ranker, LabelFreeRanker) and not (self.overrides.always or self.overrides.never):
+            thresholds = self.ranker.threshold, self.ranker.person_threshold
+            in_worker = _Twin(self.kb.snapshot, self.store.path, thresholds, explain, made_by)
+        return link_stored(self.store, partial(self.annotate, explain=explain), in_worker, made_by, Path(output))
 
     def encoded_batches(self, documents: Iterable[Document]) -> Iterator[list[Encoded]]:
         """A group's rows need not be adjacent, so from the first grouped row on, all make one batch."""
@@ -233,6 +242,8 @@ class Linker:
                 self._decide(span, text[span[0] : span[1]], name, own, explain)
                 for span, name, own in zip(encoded.spans, encoded.surfaces, weighed, strict=True)
             ]
+            for mention, kind in zip(mentions, encoded.types, strict=False):
+                mention.type = kind
             unlinked = [at for at, mention in enumerate(mentions) if mention.entity is None]
             if self.describer and unlinked:
                 for at, guess in zip(unlinked, self.describer.guesses(encoded.vectors[unlinked]), strict=True):
@@ -272,10 +283,36 @@ class Linker:
     def _candidate(self, weighed: Weighed, at: int, explain: bool) -> RankedCandidate:
         profile = weighed.profiles[at]
         description = self.kb.snapshot.description(profile.number) if self.kb and profile.number >= 0 else profile.label
-        evidence = contributions(weighed.features[at]) if explain and weighed.features is not None else UNSET
+        evidence = (
+            self._weigher.weights.contributions(weighed.features[at])
+            if explain and self._weigher and weighed.features is not None
+            else UNSET
+        )
         return RankedCandidate(
             profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence
         )
+
+
+class _Twin(msgspec.Struct):
+    """What a worker needs to open a linker like the caller's."""
+
+    kb: Snapshot
+    store: Path
+    thresholds: tuple[float, float]
+    explain: bool
+    made_by: str
+
+    def __call__(self, batch: Sequence[Encoded]) -> list[Linked]:
+        if self.made_by not in _twins:
+            linker = Linker.open(KnowledgeBase(self.kb), self.store)
+            linker.ranker.threshold, linker.ranker.person_threshold = self.thresholds
+            if linker._made_by(self.explain) != self.made_by:
+                raise StorageError(f"{self.store} was trained or clustered after the linker was opened. Link again.")
+            _twins[self.made_by] = linker
+        return _twins[self.made_by].annotate(batch, self.explain)
+
+
+_twins: dict[str, Linker] = {}
 
 
 def _require_known(model: str | None) -> None:

@@ -13,7 +13,7 @@ from embedstore.pipeline import Encoded
 from embedstore.storage.folder import Provenance, Shelf
 from entitylink.evidence.candidates import CandidateFinder
 from entitylink.evidence.context import ContextModel
-from entitylink.evidence.entity_vectors import DEFAULT_ENTITY_ENCODER, EntityVectors
+from entitylink.evidence.entity_vectors import DEFAULT_ENTITY_ENCODER, BuiltinVectors, CachedVectors, EntityVectors
 from entitylink.evidence.features import Weights
 from entitylink.evidence.priors import Priors, count_priors
 from entitylink.evidence.profiles import Profiles, given_profile
@@ -95,21 +95,23 @@ class LabelFreeRanker:
     def __init__(self, weigher: Weigher | None, made: object = None) -> None:
         self.weigher, self.made = weigher, made
         self.profiles = weigher.finder.profiles if weigher else None
-        self.needs_vectors = bool(weigher and weigher.context)
+        self.needs_vectors = bool(weigher and (weigher.context or weigher.meanings))
 
     @classmethod
-    def open(cls, kb: KnowledgeBase | None, store: Store | None = None) -> "LabelFreeRanker":
-        """Without a store, it has the evidence that needs no training."""
+    def open(
+        cls, kb: KnowledgeBase | None, encoder: EncoderSpec | None = None, store: Store | None = None
+    ) -> "LabelFreeRanker":
+        """`encoder` makes the mentions' vectors. Without a store, it has the evidence that needs no training."""
         if kb is None:
             return cls(None)
-        profiles = Profiles(kb.snapshot)
         if store is None:
-            return cls(Weigher(CandidateFinder(profiles), Weights.default()))
+            return cls(_weigher(kb, encoder, Arrays()))
         trained, arrays = load_trained(kb, store, LABEL_FREE)
         assert trained.entity_encoder
-        finder = CandidateFinder(profiles, Priors(arrays, kb.snapshot) if "prior_names" in arrays else None)
-        vectors = EntityVectors(profiles, trained.entity_encoder, store.path)
-        return cls(Weigher(finder, Weights.default(), ContextModel.from_arrays(arrays), vectors), trained)
+        weigher = _weigher(kb, encoder, arrays)
+        weigher.context = ContextModel.from_arrays(arrays)
+        weigher.entity_vectors = _entity_vectors(weigher, trained.entity_encoder, store)
+        return cls(weigher, trained)
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
         passages = [as_passage(encoded) for encoded in documents if not encoded.document.has_candidates]
@@ -120,6 +122,20 @@ class LabelFreeRanker:
             [own[at] for at in np.argsort(order).tolist()] for own, (_, order) in zip(weighed, passages, strict=True)
         )
         return [_by_prior(encoded) if encoded.document.has_candidates else next(in_order) for encoded in documents]
+
+
+def _weigher(kb: KnowledgeBase, encoder: EncoderSpec | None, arrays: Arrays) -> Weigher:
+    profiles = Profiles(kb.snapshot)
+    finder = CandidateFinder(profiles, Priors(arrays, kb.snapshot) if "prior_names" in arrays else None)
+    is_builtin = encoder is not None and encoder.is_builtin
+    return Weigher(finder, Weights.default(is_builtin), meanings=BuiltinVectors(profiles) if is_builtin else None)
+
+
+def _entity_vectors(weigher: Weigher, spec: EncoderSpec, store: Store) -> EntityVectors:
+    profiles = weigher.finder.profiles
+    return (
+        weigher.meanings or BuiltinVectors(profiles) if spec.is_builtin else CachedVectors(profiles, spec, store.path)
+    )
 
 
 def _by_prior(encoded: Encoded) -> list[Weighed]:
@@ -157,16 +173,17 @@ def train_label_free(
     if priors:
         require_file(priors)
     passages = sampled_passages(store, max_mentions or MOST_MENTIONS, seed)
-    spec = EncoderSpec.resolve(entity_encoder or DEFAULT_ENTITY_ENCODER)
-    provenance, profiles, arrays = Provenance.now(kb, store.manifest), Profiles(kb.snapshot), Arrays()
+    encoder = store.manifest.encoder
+    spec = EncoderSpec.resolve(entity_encoder or (encoder.model if encoder.is_builtin else DEFAULT_ENTITY_ENCODER))
+    provenance, arrays = Provenance.now(kb, store.manifest), Arrays()
     if priors:
         with scratch_folder(store.path) as scratch:
             arrays = count_priors(kb.snapshot, priors, scratch)
     if not clusterings(store).path(DEFAULT_NAME).exists():  # for the guesses at what is not linked
         with suppress(InputError):  # no anchors; the links between entities may still settle some mentions
             Clustering.build(kb, store)
-    weigher = Weigher(CandidateFinder(profiles, Priors(arrays, kb.snapshot) if priors else None), Weights.default())
-    context, examples = fit_context(weigher, passages, EntityVectors(profiles, spec, store.path))
+    weigher = _weigher(kb, encoder, arrays)
+    context, examples = fit_context(weigher, passages, _entity_vectors(weigher, spec, store))
     trained = Trained(LABEL_FREE, provenance, spec, examples, seed)
     shelf.save(LABEL_FREE, trained, arrays | context.to_arrays())
     return trained

@@ -21,7 +21,8 @@ class RankedCandidate(Struct):
 class LinkedMention(FoundMention):
     """`description` is the KB's. Where `entity` is None so is it, and `guess` may say what kind of thing is meant.
 
-    `confidence` is then the chance that no candidate is right.
+    `confidence` is then the chance that no candidate is right. `type` is person, place, organisation or other, where
+    the built-in model has read the text.
     """
 
     entity: str | None
@@ -30,6 +31,7 @@ class LinkedMention(FoundMention):
     description: str | None
     candidates: list[RankedCandidate]
     guess: str | None = None
+    type: str | None = None
 
     def caption(self) -> str:
         if self.entity:

@@ -32,10 +32,12 @@ if TYPE_CHECKING:
 @click.argument("corpus", nargs=-1, required=True, type=PATH)
 @kb_option(required=False)
 @store_option()
-@click.option("--encoder", metavar="NAME", help="A Hugging Face model, a folder, or a file of word vectors.")
-@click.option("--layer", type=int, help="The encoder's layer, from 1. The last by default.")
+@click.option(
+    "--encoder", metavar="NAME", help="builtin (the default), a Hugging Face model, a folder or word vectors."
+)
+@click.option("--layer", type=int, help="Another encoder's layer, from 1. The last by default.")
 @click.option("--pooling", type=click.Choice(["mean", "first", "last"]), help="Which pieces make a mention's vector.")
-@click.option("--window", type=int, help="The most tokens read at once. 256 by default.")
+@click.option("--window", type=int, help="The most tokens that another encoder reads. 256 by default.")
 @finder_option
 @click.option("--only", type=click.Choice(["unambiguous", "all"]), help="Which mentions to keep. All by default.")
 @corpus_options

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 finder_option = click.option(
-    "--finder", metavar="NAME", help="How mentions are found: a Hugging Face NER model, spacy:PIPELINE, or names."
+    "--finder",
+    metavar="NAME",
+    help="How mentions are found: builtin, a Hugging Face NER model, spacy:PIPELINE or names.",
 )
 
 

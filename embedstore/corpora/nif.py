@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from embedstore.corpora.base import Entry, Opened
 from embedstore.documents import Document, Mention
-from kbindex.core.errors import InputError
+from kbindex.core.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     from rdflib import Graph
@@ -20,6 +20,7 @@ LARGEST_FILE = 100_000_000  # a graph is held whole
 
 
 def parse_turtle(content: bytes, name: object, encoding: str = "utf-8-sig") -> "Graph":
+    require_extra("nif", "NIF")
     from rdflib import Graph
 
     logging.getLogger("rdflib").setLevel(logging.CRITICAL)

@@ -8,6 +8,7 @@ from typing import Any
 from embedstore.corpora.base import Entry, Opened
 from embedstore.corpora.xml import elements
 from embedstore.documents import Document
+from kbindex.core.errors import require_extra
 from kbindex.core.text import MAX_LINE_CHARS
 
 _UNREAD_TAGS = {"ref", "table", "gallery", "math", "timeline", "imagemap"}
@@ -47,6 +48,7 @@ def articles(opened: Opened) -> Iterator[tuple[Any, str, str | None, str]]:
 
 
 def read_mediawiki(opened: Opened) -> Iterator[Entry]:
+    require_extra("wiki", "A MediaWiki dump")
     for page, title, redirect, wikitext in articles(opened):
         if redirect is None:
             yield f"line {page.sourceline}", Document(f"{title}\n\n{_prose(wikitext)}", page.findtext("{*}id") or title)

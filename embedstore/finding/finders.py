@@ -1,4 +1,4 @@
-"""Choosing and loading a mention finder."""
+"""Choosing a mention finder, and running those other than the built-in model, which read a sentence at a time."""
 
 import re
 import threading
@@ -12,11 +12,11 @@ from embedstore.documents import Span
 from embedstore.finding.spotting import NameSpotter
 from embedstore.finding.tagging import NOT_NAMES, Tagger
 from embedstore.models import hub
+from embedstore.models.builtin import files
 from embedstore.sentences import View, sentence_spans
 from kbindex.core.errors import InputError, ModelError, missing_extra
 from kbindex.snapshot import Snapshot
 
-DEFAULT_FINDER = "dslim/bert-base-NER"
 NAMES, SPACY = "names", "spacy:"
 
 _HANDLE = re.compile(r"(?<![\w@/.])@(\w*[^\W\d]\w*)")
@@ -32,7 +32,8 @@ class FinderSpec(Struct, frozen=True):
 
     @classmethod
     def resolve(cls, name: str | None) -> "FinderSpec":
-        name = name or DEFAULT_FINDER
+        if name is None or name == files.NAME:
+            return cls(files.NAME, files.revision())
         return cls(name) if name == NAMES or name.startswith(SPACY) else cls(*hub.resolve(name))
 
 

@@ -1,7 +1,8 @@
 """Running batches of token ids: int8 on the CPU, and torch on a GPU or where a model does not convert."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,7 +18,7 @@ class Backend(Protocol):
     batch_tokens: int
     parallel_batches: int
 
-    def forward(self, batch: list[list[int]]) -> NDArray[np.float32]: ...
+    def forward(self, batch: list[list[int]], types: list[list[int]] | None = None) -> NDArray[np.float32]: ...
 
 
 class Int8Backend:
@@ -32,8 +33,10 @@ class Int8Backend:
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="int8", inter_threads=workers, intra_threads=1)
         self._head = np.load(folder / "head.npy") if (folder / "head.npy").exists() else None
 
-    def forward(self, batch: list[list[int]]) -> NDArray[np.float32]:
-        states: NDArray[np.float32] = np.array(self._encoder.forward_batch(batch).last_hidden_state)
+    def forward(self, batch: list[list[int]], types: list[list[int]] | None = None) -> NDArray[np.float32]:
+        states: NDArray[np.float32] = np.array(
+            self._encoder.forward_batch(batch, token_type_ids=types).last_hidden_state
+        )
         if self._head is not None:  # einsum starts no threads of its own
             states = np.einsum("btd,ld->btl", states, self._head[:, :-1]) + self._head[:, -1]
         return states
@@ -50,14 +53,18 @@ class TorchBackend:
         self._model, self._device = (model.half() if device == "cuda" else model).to(device), device
         self._padding = model.config.pad_token_id or 0
 
-    def forward(self, batch: list[list[int]]) -> NDArray[np.float32]:
+    def forward(self, batch: list[list[int]], types: list[list[int]] | None = None) -> NDArray[np.float32]:
         import torch
 
         longest = max(map(len, batch))
-        ids = torch.tensor([row + [self._padding] * (longest - len(row)) for row in batch], device=self._device)
+
+        def padded(rows: list[list[int]], fill: int) -> Any:
+            return torch.tensor([row + [fill] * (longest - len(row)) for row in rows], device=self._device)
+
+        inputs = {"input_ids": padded(batch, self._padding)} | ({"token_type_ids": padded(types, 0)} if types else {})
         mask = torch.arange(longest) < torch.tensor(list(map(len, batch)))[:, None]
         with torch.inference_mode():
-            output = self._model(input_ids=ids, attention_mask=mask.long().to(self._device))[0]
+            output = self._model(**inputs, attention_mask=mask.long().to(self._device))[0]
         states: NDArray[np.float32] = output.float().cpu().numpy()
         return states
 
@@ -67,6 +74,9 @@ def has_gpu() -> bool:
     import ctranslate2
 
     if os.environ.get("KBINDEX_DEVICE") == "cpu" or not ctranslate2.get_cuda_device_count():
+        return False
+    if not (find_spec("torch") and find_spec("transformers")):
+        notice_once("A GPU is here, but using it needs the 'models' extra.")
         return False
     import torch
 
@@ -83,3 +93,26 @@ def on_gpu(trial: Callable[[], Tried]) -> Tried | None:
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         notice_once(f"The GPU failed a trial batch ({reason}), so the CPU is used.")
         return None
+
+
+def choose_backend(for_gpu: Callable[[], Backend], for_cpu: Callable[[], Backend]) -> Backend:
+    def tried() -> Backend:
+        backend = for_gpu()
+        if not np.isfinite(backend.forward([[0, 1, 2]])).all():
+            raise RuntimeError("its outputs are not numbers")
+        return backend
+
+    return on_gpu(tried) or for_cpu()
+
+
+def length_batches(lengths: Sequence[int], tokens: int) -> list[list[int]]:
+    """The places of sequences, in batches of like length and about so many tokens."""
+    batches: list[list[int]] = []
+    room = 0
+    for at in sorted(range(len(lengths)), key=lambda at: -lengths[at]):
+        if not room:
+            room = max(1, tokens // (lengths[at] + 2))
+            batches.append([])
+        batches[-1].append(at)
+        room -= 1
+    return batches

@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 from embedstore.documents import Span
 from embedstore.models import hub
+from embedstore.models.builtin import files, tokens
 from embedstore.models.preparing import ModelKey, prepare
 from embedstore.models.transformer import Transformer, Window
 from embedstore.models.word_vectors import WORD, WordVectors
 from kbindex.core.errors import InputError
 
-DEFAULT_ENCODER = "google-bert/bert-base-uncased"
 DEFAULT_WINDOW = 256
 Pooling: TypeAlias = Literal["mean", "first", "last"]
 Sentence: TypeAlias = tuple[str, tuple[Span, ...]]
@@ -51,7 +51,19 @@ class EncoderSpec(Struct, frozen=True):
     ) -> "EncoderSpec":
         if pooling not in (None, "mean", "first", "last") or (window is not None and window < 16):
             raise InputError("Pooling is mean, first or last, and a window has at least 16 tokens.")
-        name, revision = hub.resolve(model or DEFAULT_ENCODER)
+        if model is None or model == files.NAME:
+            spec = cls(files.NAME, files.revision(), tokens.LAYERS, "mean", tokens.WINDOW + 2, tokens.DIMENSIONS)
+            if (
+                layer not in (None, -1, spec.layer)
+                or pooling not in (None, "mean")
+                or window not in (None, spec.window)
+            ):
+                raise InputError(
+                    "The built-in encoder was trained with one layer, pooling and window. Leave those options out, or "
+                    "name another --encoder, such as google-bert/bert-base-uncased."
+                )
+            return spec
+        name, revision = hub.resolve(model)
         if Path(name).is_file():
             if layer is not None or window is not None:
                 raise InputError(f"{name} holds static vectors, which have no --layer or --window. Leave them out.")
@@ -65,6 +77,10 @@ class EncoderSpec(Struct, frozen=True):
             raise InputError(f"{name} reads up to {prepared.longest} tokens at once. Choose a smaller --window.")
         window = window or min(DEFAULT_WINDOW, prepared.longest)
         return cls(name, revision, layer or prepared.layers, pooling or "mean", window, prepared.width)
+
+    @property
+    def is_builtin(self) -> bool:
+        return self.model == files.NAME
 
     def agrees_with(self, other: "EncoderSpec") -> bool:
         """Whether their vectors compare. The same files may go by another name."""
@@ -163,6 +179,8 @@ class StaticEncoder(Encoder):
 
 @lru_cache(maxsize=4)
 def _cached_encoder(spec: EncoderSpec, workers: int) -> Encoder:
+    if spec.is_builtin:
+        raise InputError("The built-in model has no vectors for words or titles. Name a Hugging Face model.")
     return StaticEncoder(spec) if spec.layer is None else ContextualEncoder(spec, workers)
 
 

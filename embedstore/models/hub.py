@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from kbindex.core.checksums import file_checksum
-from kbindex.core.errors import ModelError
+from kbindex.core.errors import KbindexError, ModelError, require_extra
 
 _FILES = ["*.json", "*.txt", "*.model", "*.safetensors"]
 # Stores of format 1 hold this alias. It is known here so that they work offline.
@@ -48,11 +48,14 @@ def model_folder(model: str, revision: str | None) -> Path:
             cached = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=revision)
             if isinstance(cached, str) and _is_whole(Path(cached).parent):
                 return Path(cached).parent
+        require_extra("models", f"The model {model}")  # before a download that would be of no use
         if "/" not in full:  # the hub answers to an old alias, but its Xet storage does not
             full = huggingface_hub.model_info(full).id
         return Path(
             huggingface_hub.snapshot_download(full, revision=revision, allow_patterns=_FILES, ignore_patterns=["*/*"])
         )
+    except KbindexError:
+        raise
     except Exception as error:  # the hub's client, its HTTP library and its validators each have their own
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0].split(". ")[0][:200]
         raise ModelError(

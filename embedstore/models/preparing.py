@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from embedstore.models.hub import model_folder
 from kbindex.core import tasks
-from kbindex.core.errors import KbindexError, ModelError
+from kbindex.core.errors import KbindexError, ModelError, require_extra
 from kbindex.core.files import cache_folder
 from kbindex.core.progress import notice
 from kbindex.core.publish import staged
@@ -46,6 +46,7 @@ def prepare(key: ModelKey) -> tuple[Path, Prepared]:
 
     folder = cache_folder() / "models" / hashlib.sha256(repr((_VERSION, key)).encode()).hexdigest()[:24]
     if not folder.exists():
+        require_extra("models", f"The model {key.model}")
         source = model_folder(key.model, key.revision)
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
@@ -58,6 +59,7 @@ def prepare(key: ModelKey) -> tuple[Path, Prepared]:
 
 
 def load_torch_model(key: ModelKey, source: Path) -> Any:
+    require_extra("models", f"The model {key.model}")
     import torch
     import transformers
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from embedstore.models.backends import Backend, Int8Backend, TorchBackend, on_gpu
+from embedstore.models.backends import Backend, Int8Backend, TorchBackend, choose_backend, length_batches
 from embedstore.models.hub import model_folder
 from embedstore.models.preparing import ModelKey, load_torch_model, prepare
 
@@ -40,13 +40,10 @@ class Transformer:
 
     def _choose_backend(self, key: ModelKey, folder: Path, workers: int) -> Backend:
         def in_torch(device: str) -> Backend:
-            backend = TorchBackend(load_torch_model(key, model_folder(key.model, key.revision)), device, workers)
-            if not np.isfinite(backend.forward([self.tokenizer.encode("A trial.").ids])).all():
-                raise RuntimeError("its outputs are not numbers")
-            return backend
+            return TorchBackend(load_torch_model(key, model_folder(key.model, key.revision)), device, workers)
 
-        on_cpu = partial(Int8Backend, folder, workers) if self.prepared.converted else partial(in_torch, "cpu")
-        return on_gpu(partial(in_torch, "cuda")) or on_cpu()
+        for_cpu = partial(Int8Backend, folder, workers) if self.prepared.converted else partial(in_torch, "cpu")
+        return choose_backend(partial(in_torch, "cuda"), for_cpu)
 
     def tokenize(self, texts: Sequence[str]) -> list[Any]:
         return list(self.tokenizer.encode_batch(texts, add_special_tokens=False))
@@ -65,14 +62,7 @@ class Transformer:
     ) -> list[Kept]:
         """What `keep` makes of each window's outputs for its own tokens, in the windows' order."""
         prefix, suffix = self.prepared.prefix, self.prepared.suffix
-        batches: list[list[int]] = []
-        room = 0
-        for at in sorted(range(len(windows)), key=lambda at: windows[at].start - windows[at].end):
-            if not room:
-                room = max(1, self._backend.batch_tokens // (windows[at].end - windows[at].start + 2))
-                batches.append([])
-            batches[-1].append(at)
-            room -= 1
+        batches = length_batches([window.end - window.start for window in windows], self._backend.batch_tokens)
 
         def run_batch(batch: list[int]) -> list[tuple[int, Kept]]:
             chosen = [windows[at] for at in batch]

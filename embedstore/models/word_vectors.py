@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedstore.models.hub import require_unchanged
-from kbindex.core.errors import ModelError
+from kbindex.core.errors import ModelError, require_extra
 from kbindex.core.files import open_bytes
 
 WORD = re.compile(r"\w+")
@@ -23,6 +23,7 @@ class WordVectors:
     @staticmethod
     @lru_cache(maxsize=2)
     def load(path: str, revision: str) -> "WordVectors":
+        require_extra("vectors", "A file of word vectors")
         from gensim.models import KeyedVectors
         from gensim.models.fasttext import load_facebook_vectors
 

@@ -66,6 +66,7 @@ class MentionColumns(Struct, array_like=True):
     starts: list[int]
     ends: list[int]
     surfaces: list[str]
+    types: list[str] = []  # "" for a mention that has none; format 1 has no such column
 
 
 class Block(Struct):
@@ -79,7 +80,8 @@ class Block(Struct):
         for stored in self.documents:
             rows = slice(at, at := at + stored.mentions)
             spans: list[Span] = list(zip(self.mentions.starts[rows], self.mentions.ends[rows], strict=True))
-            yield stored, Encoded(Document(stored.text, stored.id, source=stored.source), spans, self.vectors[rows])
+            document, types = Document(stored.text, stored.id, source=stored.source), self.mentions.types[rows]
+            yield stored, Encoded(document, spans, self.vectors[rows], types if any(types) else [])
 
 
 def digest(*parts: object, size: int = 16) -> bytes:
@@ -263,6 +265,7 @@ class Blocks:
             mentions.starts += [start for start, _ in encoded.spans]
             mentions.ends += [end for _, end in encoded.spans]
             mentions.surfaces += encoded.surfaces
+            mentions.types += encoded.types or [""] * stored.mentions
             transaction.put(stored.identity.key, key + stored.identity.digest, db=self._tables["keys"])
         for surface in set(mentions.surfaces):
             transaction.put(surface_key(surface), key, db=self._tables["surfaces"])

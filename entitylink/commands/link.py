@@ -67,7 +67,7 @@ def link(
         refuse("with --csv, which adds columns to a table given as --file", "text", "review")
     corpus, sheet = take_corpus([file] if file else [], options), review and new_output(review)
     linker = entitylink.Linker.open(kb, store, **options)
-    if kb and not linker.is_trained:
+    if kb and not linker.weighs_context:
         notice("Linking by names, popularity and coherence. `kbindex embed` and `kbindex train` would add context.")
     if stored:
         print_record({"linked": linker.link_stored(stored, explain=explain)}, as_json)

@@ -8,6 +8,8 @@ from embedstore.vectors import Floats, Ints
 from entitylink.evidence.candidates import Candidates
 from entitylink.evidence.profiles import Profile
 
+_DENSE_UNDER = 20_000_000  # multiplications; one sentence should not wait for scipy to be imported
+
 
 def voices_of(found: Sequence[Candidates]) -> tuple[Floats, Floats]:
     """How much each mention listens to each other: once to every other name, and to those right beside it."""
@@ -54,10 +56,12 @@ def relations_of(profiles: list[Profile]) -> tuple[Floats, Floats, Floats]:
 
 
 def _cosines(rows: Ints, columns: Ints, values: Floats, count: int) -> Floats:
+    values = (values / np.sqrt(np.bincount(rows, values**2, count))[rows]).astype(np.float32)
+    width = int(columns.max(initial=0)) + 1
+    if count * count * width < _DENSE_UNDER:
+        dense = np.bincount(rows * width + columns, values, count * width).reshape(count, width).astype(np.float32)
+        return dense @ dense.T
     from scipy.sparse import csr_array
 
-    values = (values / np.sqrt(np.bincount(rows, values**2, count))[rows]).astype(np.float32)
-    matrix = csr_array(
-        (values, columns, np.searchsorted(rows, np.arange(count + 1))), shape=(count, columns.max(initial=0) + 1)
-    )
+    matrix = csr_array((values, columns, np.searchsorted(rows, np.arange(count + 1))), shape=(count, width))
     return (matrix @ matrix.T).toarray()  # type: ignore[no-any-return]

@@ -15,10 +15,15 @@ _NEARBY = 10  # mentions on each side that stand for the document
 def inputs_of(vectors: NDArray[Any], centre: Floats) -> Floats:
     """Each mention's centred vector, beside the mean of the others around it."""
     own = unit_rows(vectors) - centre
+    return np.hstack([own, nearby_means(own)])
+
+
+def nearby_means(own: Floats) -> Floats:
     running = np.concatenate([np.zeros((1, own.shape[1]), np.float32), np.cumsum(own, axis=0)])
     at = np.arange(len(own))
     first, last = np.maximum(at - _NEARBY, 0), np.minimum(at + _NEARBY + 1, len(own))
-    return np.hstack([own, (running[last] - running[first] - own) / (last - first)[:, None].astype(np.float32)])
+    means: Floats = (running[last] - running[first] - own) / (last - first)[:, None].astype(np.float32)
+    return means
 
 
 @dataclass

@@ -1,11 +1,13 @@
-"""Vectors of what the KB says of an entity. Each is made when first needed, and kept in the store."""
+"""Vectors of what the KB says of an entity. Each is made when first needed."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from embedstore.models.builtin.entities import entity_vectors
 from embedstore.models.encoders import EncoderSpec, load_encoder
 from embedstore.storage.blocks import digest
 from embedstore.storage.vector_cache import VectorCache
@@ -17,8 +19,31 @@ DEFAULT_ENTITY_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _REMEMBERED = 60_000
 
 
-class EntityVectors:
-    """Vectors are kept under their text, so that a newer KB reuses them. Entities point to their texts."""
+class BuiltinVectors:
+    """These cost too little to be worth keeping on disk."""
+
+    def __init__(self, profiles: Profiles) -> None:
+        self._profiles = profiles
+        self._recent: dict[int, NDArray[np.float32]] = {}
+
+    def of(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
+        return self.with_and_without_label(profiles)[:, 0]
+
+    def with_and_without_label(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
+        recent = self.load(profiles)
+        return np.stack([recent[profile.number] for profile in profiles])
+
+    def load(self, profiles: Sequence[Profile]) -> dict[int, NDArray[np.float32]]:
+        if len(self._recent) > _REMEMBERED // 2:
+            self._recent = {}
+        recent = self._recent
+        missing = {profile.number: profile for profile in profiles if profile.number not in recent}
+        recent |= zip(missing, entity_vectors(list(map(self._profiles.fields, missing.values()))), strict=True)
+        return recent
+
+
+class CachedVectors:
+    """Another encoder's vectors are kept in the store under their text, so that a newer KB reuses them."""
 
     def __init__(self, profiles: Profiles, spec: EncoderSpec, store_folder: Path) -> None:
         self._profiles, self.spec = profiles, spec
@@ -56,3 +81,6 @@ class EntityVectors:
             packed = np.rint(127 * vectors / np.maximum(abs(vectors).max(1, keepdims=True), 1e-9)).astype(np.int8)
             found |= zip(new, (vector.tobytes() for vector in packed), strict=True)
         return found
+
+
+EntityVectors: TypeAlias = BuiltinVectors | CachedVectors

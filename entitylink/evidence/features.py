@@ -1,10 +1,13 @@
 """The kinds of evidence, and the fixed weights that combine them for every KB and corpus.
 
 Each feature has two weights. The first ranks a mention's candidates against each other. The second says whether the
-one meant is among them at all. docs/linking.md says how they were chosen.
+one meant is among them at all. docs/linking.md says how they were chosen. The table here serves other encoders'
+vectors. With the built-in model, training/link_weights.py starts from it and writes BUILTIN_WEIGHTS.
 """
 
+import json
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -80,9 +83,20 @@ WEIGHTS: dict[str, dict[str, tuple[float, float]]] = {
         "topic": (-2.5, -0.9),
         "person_topic": (0.5, 3.0),
     },
+    "meaning": dict.fromkeys(
+        (
+            *("likeness", "kind_likeness", "nearby_likeness", "name_likeness"),
+            *("person_likeness", "person_kind_likeness", "person_nearby_likeness", "person_name_likeness"),
+            *("person_as_person", "other_as_person", "team_as_organisation", "other_as_place"),
+            *("undescribed", "undescribed_likeness"),
+        ),
+        (0.0, 0.0),
+    ),
 }
+BUILTIN_WEIGHTS = Path(__file__).with_name("builtin_weights.json")
 COLUMN = {name: at for at, name in enumerate(name for group in WEIGHTS.values() for name in group)}
 WIDTH = len(COLUMN)
+WITHOUT_MEANING = slice(WIDTH - len(WEIGHTS["meaning"]))
 
 
 class Weights(NamedTuple):
@@ -90,14 +104,16 @@ class Weights(NamedTuple):
     presence: NDArray[np.float32]
 
     @classmethod
-    def default(cls, without: Collection[str] = ()) -> "Weights":
-        pairs = [(0, 0) if kind in without else pair for kind, own in WEIGHTS.items() for pair in own.values()]
+    def default(cls, is_builtin: bool = False, without: Collection[str] = ()) -> "Weights":
+        fitted = json.loads(BUILTIN_WEIGHTS.read_bytes()) if is_builtin else {}
+        pairs = [
+            (0, 0) if kind in without else fitted.get(name, pair)
+            for kind, own in WEIGHTS.items()
+            for name, pair in own.items()
+        ]
         return cls(*np.array(pairs, np.float32).T.copy())
 
-
-def contributions(features: NDArray[np.float32]) -> dict[str, float]:
-    """What each kind of evidence adds to a candidate's rank."""
-    return {
-        kind: round(sum(rank * float(features[COLUMN[name]]) for name, (rank, _) in own.items()), 2) + 0.0
-        for kind, own in WEIGHTS.items()
-    }
+    def contributions(self, features: NDArray[np.float32]) -> dict[str, float]:
+        """What each kind of evidence adds to a candidate's rank."""
+        added = (features * self.rank).tolist()
+        return {kind: round(sum(added[COLUMN[name]] for name in own), 2) + 0.0 for kind, own in WEIGHTS.items()}

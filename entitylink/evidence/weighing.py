@@ -18,8 +18,9 @@ from entitylink.evidence.candidates import CandidateFinder, Candidates
 from entitylink.evidence.coherence import relations_of, voices_of
 from entitylink.evidence.context import ContextModel
 from entitylink.evidence.coreference import as_short_form, longer_forms
-from entitylink.evidence.entity_vectors import EntityVectors
+from entitylink.evidence.entity_vectors import BuiltinVectors, EntityVectors
 from entitylink.evidence.features import COLUMN, Weights
+from entitylink.evidence.meaning import add_meaning, add_types, readings_of
 from entitylink.evidence.metonymy import add_roles
 from entitylink.evidence.profiles import Profile
 
@@ -31,21 +32,21 @@ _PASSAGES_AT_ONCE = 30
 
 @dataclass
 class Passage:
-    """A text's mentions in reading order. `vectors` are needed only with a context model."""
+    """A text's mentions in reading order. `vectors` are needed for the evidence of context and of meaning."""
 
     text: str
     spans: Sequence[tuple[int, int]]
     names: Sequence[str]
     vectors: NDArray[Any] | None = None
+    types: Sequence[str] = ()
 
 
 def as_passage(encoded: Encoded) -> tuple[Passage, list[int]]:
     """The document's mentions in reading order, and where each stood."""
     order, names = sorted(range(len(encoded.spans)), key=encoded.spans.__getitem__), encoded.surfaces
     vectors = encoded.vectors[order] if encoded.vectors.size else None
-    return Passage(
-        encoded.document.text, [encoded.spans[at] for at in order], [names[at] for at in order], vectors
-    ), order
+    spans, types = [encoded.spans[at] for at in order], encoded.types and [encoded.types[at] for at in order]
+    return Passage(encoded.document.text, spans, [names[at] for at in order], vectors, types), order
 
 
 @dataclass
@@ -68,10 +69,13 @@ def beliefs_of(features: Floats, weights: Weights, mentions: Ints, count: int) -
 
 @dataclass
 class Weigher:
+    """`meanings` are given where the mentions' vectors are the built-in model's, and so compare with them."""
+
     finder: CandidateFinder
     weights: Weights
     context: ContextModel | None = None
     entity_vectors: EntityVectors | None = None
+    meanings: BuiltinVectors | None = None
 
     def weigh(self, passages: Sequence[Passage]) -> Iterator[list[Weighed]]:
         for start in range(0, len(passages), _PASSAGES_AT_ONCE):
@@ -79,19 +83,22 @@ class Weigher:
 
     def _weigh_together(self, passages: Sequence[Passage]) -> Iterator[list[Weighed]]:
         found = [self._candidates(passage.names) for passage in passages]
-        if self.context and self.entity_vectors:  # one large batch encodes faster than many small ones
-            self.entity_vectors.load([profile for own in found for each in own[:WINDOW] for profile in each.profiles])
+        for vectors in {self.entity_vectors if self.context else None, self.meanings}:
+            if vectors:  # one large batch encodes faster than many small ones
+                vectors.load([profile for own in found for each in own[:WINDOW] for profile in each.profiles])
         for passage, own in zip(passages, found, strict=True):
             expected = (
                 self.context.expected(passage.vectors) if self.context and passage.vectors is not None and own else None
+            )
+            read = (
+                readings_of(passage.names, passage.vectors) if self.meanings and passage.vectors is not None else None
             )
             bounds = np.linspace(0, len(own), -(-len(own) // WINDOW) + 1).astype(int).tolist()
             weighed: list[Weighed] = []
             for first, last in pairwise(bounds):
                 part = slice(first, last)
-                weighed += self._weigh_window(
-                    own[part], passage.text, passage.spans[part], None if expected is None else expected[part]
-                )
+                rows = (None if each is None else each[part] for each in (read, expected))
+                weighed += self._weigh_window(own[part], passage.text, passage.spans[part], passage.types[part], *rows)
             yield weighed
 
     def _candidates(self, names: Sequence[str]) -> list[Candidates]:
@@ -105,7 +112,13 @@ class Weigher:
         ]
 
     def _weigh_window(
-        self, found: Sequence[Candidates], text: str, spans: Sequence[tuple[int, int]], expected: Floats | None
+        self,
+        found: Sequence[Candidates],
+        text: str,
+        spans: Sequence[tuple[int, int]],
+        types: Sequence[str],
+        read: Floats | None,
+        expected: Floats | None,
     ) -> list[Weighed]:
         sizes = [len(own.profiles) for own in found]
         features = np.concatenate([own.features for own in found])
@@ -121,7 +134,15 @@ class Weigher:
             if self.context and self.entity_vectors and expected is not None:
                 vectors = self.context.centred(self.entity_vectors.of(profiles))
                 _add_context(features, mentions, entities, vectors, expected)
-            beliefs = self._settle(features, mentions, entities, profiles, found)
+            if self.meanings and read is not None:
+                add_meaning(
+                    features, mentions, entities, profiles, self.meanings.with_and_without_label(profiles), read
+                )
+                if types:
+                    add_types(features, mentions, types)
+            beliefs = _vouched(
+                self._settle(features, mentions, entities, profiles, found), features, mentions, entities
+            )
         bounds = np.cumsum([0, *sizes]).tolist()
         return [
             Weighed(own.profiles, own.matches, features[a:b], beliefs[a:b])
@@ -158,6 +179,15 @@ class Weigher:
             )
             beliefs = beliefs_of(features, self.weights, mentions, len(found))
         return beliefs
+
+
+def _vouched(beliefs: Floats, features: Floats, mentions: Ints, entities: Ints) -> Floats:
+    """A short form's entity is as surely in the KB as its longer mention says."""
+    is_short, surest = features[:, COLUMN["short_form"]] > 0, np.zeros(entities.max() + 1, np.float32)
+    np.maximum.at(surest, entities[~is_short], beliefs[~is_short])
+    shares = beliefs / np.maximum(np.bincount(mentions, beliefs), 1e-12)[mentions].astype(np.float32)
+    vouched: Floats = np.maximum(beliefs, is_short * shares * surest[entities])
+    return vouched
 
 
 def _add_words(features: Floats, found: Sequence[Candidates], present: set[str]) -> None:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from embedstore.corpora.nif import ITSRDF, NIF
 from entitylink.results import Linked
+from kbindex.core.errors import require_extra
 from kbindex.identifiers import entity_uri
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ def add_nif(graph: "Graph", document: Linked, context: str) -> None:
 
 def as_nif(documents: Iterable[Linked]) -> Iterator[str]:
     """Turtle, a document at a time."""
+    require_extra("nif", "NIF")
     from rdflib import Graph
 
     for number, document in enumerate(documents):

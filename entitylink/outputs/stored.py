@@ -1,8 +1,10 @@
 """Linking a store's own documents into a file that is also the run's checkpoint."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 import msgspec
 import numpy as np
@@ -10,9 +12,12 @@ from numpy.typing import NDArray
 
 from embedstore import Store
 from embedstore.pipeline import Encoded
+from kbindex.core import tasks
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.progress import notice, progress
 from kbindex.core.publish import staged
+
+_WORTH_WORKERS = 20_000  # mentions; each worker takes a second to start and to learn the common names
 
 
 class _Origin(msgspec.Struct):
@@ -24,36 +29,61 @@ class _Origin(msgspec.Struct):
     source: str = ""
 
 
-def link_stored(
-    store: Store, annotate: Callable[[Sequence[Encoded]], Sequence[object]], made_by: str, path: Path
-) -> int:
+Annotate: TypeAlias = Callable[[Sequence[Encoded]], Sequence[object]]
+
+
+class _Task(msgspec.Struct):
+    origins: list[_Origin]
+    documents: list[Encoded]
+
+
+def link_stored(store: Store, annotate: Annotate, in_worker: Annotate | None, made_by: str, path: Path) -> int:
+    """`in_worker` does in another process what `annotate` does here."""
     from filelock import FileLock, Timeout
 
     manifest, written = store.manifest, 0
     try:
         with FileLock(store.path / "linking.lock", timeout=0):
             is_linked = _keep_current_lines(path, store, made_by)
-            with path.open("ab") as file, progress("Linking", manifest.documents, " documents") as bar:
-                for block in store.blocks.each(vectors=True, documents=True):
-                    new = [
-                        pair
-                        for pair in block.encoded()
-                        if pair[0].serial < len(is_linked) and not is_linked[pair[0].serial]
-                    ]
-                    for (stored, _), linked in zip(new, annotate([encoded for _, encoded in new]), strict=True):
-                        origin = _Origin(manifest.id, stored.serial, made_by, stored.source)
-                        file.write(
-                            msgspec.json.encode(msgspec.to_builtins(origin) | msgspec.to_builtins(linked)) + b"\n"
-                        )
+            waiting, cores = manifest.documents - int(is_linked.sum()), tasks.core_count()
+            workers = min(cores, 1 + manifest.mentions * waiting // max(1, manifest.documents) // _WORTH_WORKERS)
+            with path.open("ab") as file, progress("Linking", waiting, " documents") as bar, ExitStack() as stack:
+                pending = _tasks(store, is_linked, made_by)
+                if in_worker and workers > 1:
+                    done = stack.enter_context(tasks.processes(workers)).map(partial(_lines, in_worker), pending)
+                else:
+                    done = ((task, _lines(annotate, task)) for task in pending)
+                for task, lines in done:
+                    file.write(lines)
                     file.flush()
-                    written += len(new)
-                    bar.update(len(block.documents))
+                    written += len(task.documents)
+                    bar.update(len(task.documents))
     except Timeout:
         raise StorageError(f"Another command is linking {store.path}. Wait for it to end.") from None
     except OSError as error:
         error.filename = error.filename or str(path)
         raise
     return written
+
+
+def _tasks(store: Store, is_linked: NDArray[np.bool_], made_by: str) -> Iterator[_Task]:
+    store_id = store.manifest.id
+    for block in store.blocks.each(vectors=True, documents=True):
+        if new := [
+            pair for pair in block.encoded() if pair[0].serial < len(is_linked) and not is_linked[pair[0].serial]
+        ]:
+            origins = [_Origin(store_id, stored.serial, made_by, stored.source) for stored, _ in new]
+            yield _Task(origins, [encoded for _, encoded in new])
+
+
+def _lines(annotate: Annotate, task: _Task) -> bytes:
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):  # its idle threads would spin on the other workers' cores
+        pairs = zip(task.origins, annotate(task.documents), strict=True)
+    return msgspec.json.Encoder().encode_lines(
+        [msgspec.to_builtins(origin) | msgspec.to_builtins(linked) for origin, linked in pairs]
+    )
 
 
 def _keep_current_lines(path: Path, store: Store, made_by: str) -> NDArray[np.bool_]:

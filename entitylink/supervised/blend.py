@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from embedstore.models.encoders import Encoder
 from embedstore.vectors import Floats, ridge_map, unit_rows
 from entitylink.evidence.context import inputs_of
-from entitylink.evidence.features import WIDTH
+from entitylink.evidence.features import WITHOUT_MEANING
 from entitylink.supervised.cases import Case, Group, LinkCounts
 from entitylink.supervised.fitting import Batch, padded
 from entitylink.supervised.formulas import NEVER
@@ -22,6 +22,7 @@ from kbindex.core.artefacts import Arrays
 
 OWN_FEATURES = 24
 MENTIONS_AT_ONCE = 100
+WIDTH = WITHOUT_MEANING.stop
 _BY_CONTEXT = slice(14, 18)  # the columns of `_features` that compare a candidate with the expected and seen vectors
 _HIDDEN, _RIDGE = 64, 1.0
 
@@ -135,7 +136,11 @@ class BlendInputs:
                     for other, theirs in zip(group, own, strict=True)
                     if other.name == case.name and other.ids == case.ids
                 ]
-                kb = np.zeros((len(features), WIDTH)) if case.options.features is None else case.options.features / 3
+                kb = (
+                    np.zeros((len(features), WIDTH))
+                    if case.options.features is None
+                    else case.options.features[:, WITHOUT_MEANING] / 3
+                )
                 rows.append(np.hstack([features, np.mean(twins, axis=0), kb]).astype(np.float32))
         places = padded([np.arange(len(row)) for row in rows], -1)
         return {

@@ -19,12 +19,11 @@ from embedstore.storage.blocks import Blocks, StoreManifest, digest
 from embedstore.storage.folder import Provenance, existing_blocks
 from embedstore.store import folder_of
 from embedstore.words import content_words
-from entitylink.evidence.entity_vectors import DEFAULT_ENTITY_ENCODER
 from entitylink.evidence.weighing import Weighed
 from entitylink.rankers import LabelFreeRanker, Trained, load_trained, rankers
 from entitylink.supervised.cases import Group, make_cases
 from kbindex.core.artefacts import FORMAT, Arrays
-from kbindex.core.errors import InputError
+from kbindex.core.errors import InputError, require_extra
 from kbindex.core.files import PathLike, require_file
 from kbindex.core.publish import discard, sole_writer
 from kbindex.kb import KnowledgeBase
@@ -33,6 +32,8 @@ if TYPE_CHECKING:
     from entitylink.supervised.models import Model
 
 _PAGE_WORDS = 100
+_MENTION_ENCODER = "google-bert/bert-base-uncased"
+_TITLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class SupervisedRanker:
@@ -75,6 +76,7 @@ def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) ->
     if store is None:
         raise InputError(f"The model {name!r} lives in the store that it was trained in. Give that with --store.")
     trained, arrays = load_trained(kb, store, name)
+    require_extra("models", f"The model {name}")
     from entitylink.supervised.blend import without_clusters
     from entitylink.supervised.fitting import load_weights
     from entitylink.supervised.models import Model
@@ -103,15 +105,21 @@ def train_supervised(
         _with_labels(labelled, "--labelled"),
         None if validate is None else _with_labels(validate, "--validate"),
     )
+    if name != "prior":
+        require_extra("models", f"The model {name}")
     if word_vectors:
         require_file(word_vectors)
-    vectors = str(word_vectors) if word_vectors else entity_encoder or DEFAULT_ENTITY_ENCODER
+    vectors = str(word_vectors) if word_vectors else entity_encoder or _TITLE_ENCODER
     spec = None if name == "prior" else EncoderSpec.resolve(vectors)
     pages = {str(page.id): _key_words(page.text) for page in Corpus(page_text)} if page_text else {}
     folder, base = folder_of(store), LabelFreeRanker.open(kb)
     with sole_writer(folder, "store"):
         blocks = existing_blocks(folder)
-        manifest = blocks.manifest() if blocks else StoreManifest(os.urandom(16).hex(), EncoderSpec.resolve(encoder))
+        manifest = (
+            blocks.manifest()
+            if blocks
+            else StoreManifest(os.urandom(16).hex(), EncoderSpec.resolve(encoder or _MENTION_ENCODER))
+        )
         if blocks:
             require_same_encoder(manifest.encoder, folder, Settings(encoder=encoder))
         pipeline = Pipeline(manifest.encoder if name == "supervised" else None)

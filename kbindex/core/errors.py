@@ -1,5 +1,12 @@
 """Errors whose message is written for the user: what is wrong, where, and what to do."""
 
+_EXTRAS = {
+    "models": ("torch", "transformers"),
+    "vectors": ("gensim",),
+    "nif": ("rdflib",),
+    "wiki": ("mwparserfromhell",),
+}
+
 
 class KbindexError(Exception):
     """The base of every error that kbindex raises on purpose."""
@@ -27,6 +34,13 @@ class WorkerError(KbindexError):
 
 def missing_extra(extra: str, purpose: str) -> InputError:
     return InputError(f"{purpose} needs the '{extra}' extra. In the kbindex checkout, run: pip install '.[{extra}]'")
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, _EXTRAS[extra])):
+        raise missing_extra(extra, purpose)
 
 
 def require_format(version: int, newest: int, what: object) -> None:

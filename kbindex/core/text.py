@@ -48,7 +48,7 @@ def _is_utf8_text(head: bytes) -> bool:
         codecs.getincrementaldecoder("utf-8")().decode(head, final=len(head) < HEAD_BYTES)
     except UnicodeError:
         return False
-    return b"\0" not in head and not head.startswith(b"%PDF")
+    return b"\0" not in head and not head.startswith((b"%PDF", b"PK\x03\x04"))
 
 
 def _kind(head: bytes, mime_type: str | None) -> str:

@@ -99,7 +99,7 @@ def test_static_vectors(name, has_subwords):
     assert vector(spec, "the governmentz", (4, 15)).any() == has_subwords
 
 
-@pytest.mark.parametrize("finder", [None, "names"])
+@pytest.mark.parametrize("finder", ["dslim/bert-base-NER", "names"])
 def test_finders(demo_kb, finder):
     def found(text):
         return [text[start:end] for start, end in Pipeline(None, finder, demo_kb.snapshot).spans([Document(text)])[0]]

@@ -111,6 +111,7 @@ def test_a_cut_store_gets_a_message_and_no_crash(demo, tmp_path, size, command):
 )
 def test_what_is_made_from_a_store_is_checked_and_made_again(demo, tmp_path, pattern, remedy):
     store = shutil.copytree(demo / "store", tmp_path / "store")
+    run("train", "--store", store, "--kb", demo / "kb", "--entity-encoder", SMALL_ENCODER)
     (path,) = store.glob(pattern)
     content = bytearray(path.read_bytes())
     content[-5] ^= 1

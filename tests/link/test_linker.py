@@ -14,6 +14,7 @@ from embedstore.corpora.nif import ITSRDF
 from entitylink import Linker, evaluate_links, to_frame
 from helpers import item, marked, refused, run, run_json, write_dump, write_lines
 from kbindex import KnowledgeBase
+from kbindex.core.errors import StorageError
 
 HUMAN = [5]
 
@@ -75,9 +76,9 @@ def test_linking_right_after_build(kb):
 
 def test_overrides_outlive_updates(kb, tmp_path):
     copy = KnowledgeBase.open(shutil.copytree(kb.path, tmp_path / "kb"))
-    (tmp_path / "rules.csv").write_text("name,entity,rule\nNewport,Q2,never\nthe doctor,Q10,always\nWales,,always\n")
+    (tmp_path / "rules.csv").write_text("name,entity,rule\nNewport,Q2,never\nthe doctor,Q10,always\nBelgium,,always\n")
     copy.update([{"entity": "Q10", "redirect": "Q1"}])
-    assert entities(Linker.open(copy, overrides=tmp_path / "rules.csv"), "[Newport] [Wales] [The Doctor]") == [
+    assert entities(Linker.open(copy, overrides=tmp_path / "rules.csv"), "[Newport] [Belgium] [The Doctor]") == [
         "Q3",
         None,
         "Q1",
@@ -269,3 +270,16 @@ def test_a_place_stands_for_its_team_only_as_a_side(tmp_path):
     assert entities(linker, "[Freedonia] won the football match by two goals.") == ["Q2"]
     assert entities(linker, "The football match in [Freedonia] had two goals.") == ["Q1"]
     assert entities(linker, "[Freedonia] won a seat on the council.") == ["Q1"]
+
+
+def test_workers_write_the_same_stored_links(demo, tmp_path, monkeypatch):
+    store = shutil.copytree(demo / "store", tmp_path / "store")
+    linker = Linker.open(demo / "kb", store, threshold=0.8)
+    linker.link_stored(tmp_path / "here.jsonl")
+    monkeypatch.setattr("entitylink.outputs.stored._WORTH_WORKERS", 1)
+    monkeypatch.setattr("kbindex.core.tasks.core_count", lambda: 2)
+    linker.link_stored(tmp_path / "workers.jsonl")
+    assert (tmp_path / "workers.jsonl").read_bytes() == (tmp_path / "here.jsonl").read_bytes()
+    Linker.train(demo / "kb", store, seed=1)
+    with pytest.raises(StorageError, match="Link again"):
+        linker.link_stored(tmp_path / "late.jsonl")

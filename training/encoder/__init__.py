@@ -1,0 +1,1 @@
+"""The default encoder: its training text, its teacher, its training and its export."""
