@@ -1,5 +1,7 @@
 """The built-in encoder in three runtimes, on one thread. First: pip install onnx onnxruntime openvino."""
 
+import os
+
 import numpy as np
 import onnxruntime
 import openvino
@@ -84,12 +86,16 @@ def main():
     model, options, core = torch_model(), onnxruntime.SessionOptions(), openvino.Core()
     options.intra_op_num_threads = 1
     ours, session = Int8Backend(files.FOLDER, 1), onnxruntime.InferenceSession(Graph(model, True).content, options)
-    compiled = core.compile_model(core.read_model(Graph(model, False).content), "CPU", {"INFERENCE_NUM_THREADS": 1})
+    # OpenVINO would choose bf16 by the processor, even when it is held to AVX2.
+    held = {"INFERENCE_PRECISION_HINT": "f32"} if "ONEDNN_MAX_CPU_ISA" in os.environ else {}
+    compiled = core.compile_model(
+        core.read_model(Graph(model, False).content), "CPU", {"INFERENCE_NUM_THREADS": 1} | held
+    )
     states = np.random.default_rng(0).standard_normal((BATCH, PIECES, model.config.hidden_size), np.float32)
     runs = {
         "CTranslate2, int8": lambda: ours.forward([list(range(2000, 2000 + PIECES))] * BATCH, [[0] * PIECES] * BATCH),
         "ONNX Runtime, int8": lambda: session.run(None, {"states": states}),
-        "OpenVINO, its default precision": lambda: compiled(states),
+        "OpenVINO, bf16 or fp32": lambda: compiled(states),
     }
     print_table([(name, rate(run)) for name, run in runs.items()], ["", "pieces a second"])
 

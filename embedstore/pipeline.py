@@ -23,6 +23,7 @@ from kbindex.core.errors import ModelError
 from kbindex.snapshot import Snapshot
 
 BATCH_CHARS = 60_000
+_BATCHES_AHEAD = 6  # so that the model goes on while a linker meets new names
 _SENTENCES_AT_ONCE = 2000
 
 
@@ -86,7 +87,10 @@ class Pipeline(Struct, frozen=True):
         from threadpoolctl import threadpool_limits
 
         # With two tasks at once, one's tokenising hides behind the other's model. BLAS's idle threads would spin.
-        with tasks.dask_cluster(scheduler) if scheduler else tasks.threads(2) as runner, threadpool_limits(1, "blas"):
+        with (
+            tasks.dask_cluster(scheduler) if scheduler else tasks.threads(2, _BATCHES_AHEAD) as runner,
+            threadpool_limits(1, "blas"),
+        ):
             for batch, results in runner.map(self, in_batches(documents, BATCH_CHARS)):
                 yield [Encoded(document, *result) for document, result in zip(batch, results, strict=True)]
 

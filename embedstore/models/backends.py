@@ -24,11 +24,10 @@ class Backend(Protocol):
 class Int8Backend:
     """A thread a batch scales better than many threads on one batch, and the threads share the weights."""
 
-    batch_tokens = 512
-
-    def __init__(self, folder: Path, workers: int) -> None:
+    def __init__(self, folder: Path, workers: int, batch_tokens: int = 512) -> None:
         import ctranslate2
 
+        self.batch_tokens = batch_tokens
         self.parallel_batches = 2 * workers  # one waits behind each, so that no worker waits for the interpreter
         self._encoder = ctranslate2.Encoder(str(folder), compute_type="int8", inter_threads=workers, intra_threads=1)
         self._head = np.load(folder / "head.npy") if (folder / "head.npy").exists() else None

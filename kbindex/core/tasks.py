@@ -59,9 +59,9 @@ class Runner:
 
 
 @contextmanager
-def threads(workers: int) -> Iterator[Runner]:
+def threads(workers: int, ahead: int = 1) -> Iterator[Runner]:
     with ThreadPoolExecutor(workers) as executor:
-        yield Runner(executor, workers + 1)
+        yield Runner(executor, workers + ahead)
 
 
 @contextmanager

@@ -29,6 +29,7 @@ from embedstore.vectors import Floats, Ints
 
 _PART_CHARS = 50_000  # of a long text, tokenised at once
 _WINDOWS_AT_ONCE = 1000
+_CPU_BATCH = 256  # pieces; larger batches outgrow the cache
 _loading = threading.Lock()
 
 
@@ -57,7 +58,7 @@ class _Sums(NamedTuple):
 class Reader:
     def __init__(self, workers: int) -> None:
         self._backend = choose_backend(
-            lambda: TorchBackend(torch_model(), "cuda", workers), lambda: Int8Backend(files.FOLDER, workers)
+            lambda: TorchBackend(torch_model(), "cuda", workers), lambda: Int8Backend(files.FOLDER, workers, _CPU_BATCH)
         )
         self._pool = ThreadPoolExecutor(self._backend.parallel_batches)
         self._tags = files.linear("tags")
