@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from embedstore.documents import Document, Span, in_batches
 from embedstore.finding.finders import NAMES, FinderSpec, find_mentions, load_finder
 from embedstore.models.builtin import files
-from embedstore.models.builtin.reader import load_reader
+from embedstore.models.builtin.reader import Reading, load_reader
 from embedstore.models.builtin.tokens import DIMENSIONS
 from embedstore.models.encoders import EncoderSpec, Sentence, load_encoder
 from embedstore.sentences import View, sentence_spans, surface_form
@@ -25,12 +24,6 @@ from kbindex.snapshot import Snapshot
 BATCH_CHARS = 60_000
 _BATCHES_AHEAD = 6  # so that the model goes on while a linker meets new names
 _SENTENCES_AT_ONCE = 2000
-
-
-class Found(NamedTuple):
-    spans: list[Span]
-    vectors: NDArray[np.float16]
-    types: list[str]
 
 
 class Encoded(Struct):
@@ -68,7 +61,7 @@ class Pipeline(Struct, frozen=True):
     def spans(self, documents: Sequence[Document]) -> list[list[Span]]:
         return [found.spans for found in replace(self, encoder=None)(documents)]
 
-    def __call__(self, documents: Sequence[Document]) -> list[Found]:
+    def __call__(self, documents: Sequence[Document]) -> list[Reading]:
         texts, spans = [document.text for document in documents], [document.spans for document in documents]
         if None in spans and self.finder_spec().name != files.NAME:
             finder = load_finder(self.finder_spec(), self.kb, self._workers())
@@ -94,7 +87,7 @@ class Pipeline(Struct, frozen=True):
             for batch, results in runner.map(self, in_batches(documents, BATCH_CHARS)):
                 yield [Encoded(document, *result) for document, result in zip(batch, results, strict=True)]
 
-    def _read(self, texts: list[str], spans: list[list[Span] | None]) -> Iterator[Found]:
+    def _read(self, texts: list[str], spans: list[list[Span] | None]) -> Iterator[Reading]:
         """The built-in model's pass, over the texts that need it for their mentions or their vectors."""
         encodes = self.encoder is not None and self.encoder.is_builtin
         if self.encoder and encodes and self.encoder.revision != files.revision():
@@ -108,16 +101,16 @@ class Pipeline(Struct, frozen=True):
         by_place, width = dict(zip(needing, readings, strict=True)), DIMENSIONS * encodes
         for at, own in enumerate(spans):
             if reading := by_place.get(at):
-                yield Found(reading.spans, reading.vectors[:, :width].astype(np.float16), reading.types)
+                yield reading._replace(vectors=reading.vectors[:, :width].astype(np.float16))
             else:
-                yield Found(own or [], np.zeros((len(own or []), width), np.float16), [])
+                yield Reading(own or [], np.zeros((len(own or []), width), np.float16), [])
 
-    def _chosen(self, text: str, found: Found) -> Found:
+    def _chosen(self, text: str, found: Reading) -> Reading:
         if not (self.only_unambiguous and self.kb):
             return found
         statuses = (self.kb.lookup(surface_form(text[start:end])).status for start, end in found.spans)
         kept = [at for at, status in enumerate(statuses) if status == "unambiguous"]
-        return Found(
+        return Reading(
             [found.spans[at] for at in kept], found.vectors[kept], found.types and [found.types[at] for at in kept]
         )
 

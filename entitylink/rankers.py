@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 from msgspec import Struct
 
+from cluster.saved import DEFAULT_NAME, clusterings
 from embedstore import Store
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded
@@ -132,10 +133,9 @@ def _weigher(kb: KnowledgeBase, encoder: EncoderSpec | None, arrays: Arrays) -> 
 
 
 def _entity_vectors(weigher: Weigher, spec: EncoderSpec, store: Store) -> EntityVectors:
-    profiles = weigher.finder.profiles
-    return (
-        weigher.meanings or BuiltinVectors(profiles) if spec.is_builtin else CachedVectors(profiles, spec, store.path)
-    )
+    if spec.is_builtin:
+        return weigher.meanings or BuiltinVectors(weigher.finder.profiles)
+    return CachedVectors(weigher.finder.profiles, spec, store.path)
 
 
 def _by_prior(encoded: Encoded) -> list[Weighed]:
@@ -163,7 +163,6 @@ def train_label_free(
     seed: int,
 ) -> Trained:
     from cluster.clustering import Clustering
-    from cluster.saved import DEFAULT_NAME, clusterings
     from entitylink.training import MOST_MENTIONS, fit_context, sampled_passages
 
     shelf = rankers(store)

@@ -1,7 +1,7 @@
 """`kbindex embed`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,9 +18,6 @@ from kbindex.core.commandline import (
     workers_option,
 )
 from kbindex.core.output import print_record
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(

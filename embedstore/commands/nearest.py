@@ -1,7 +1,6 @@
 """`kbindex nearest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,9 +11,6 @@ from kbindex.core.commandline import (
     store_option,
 )
 from kbindex.core.output import print_json, print_table
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(epilog=examples("nearest Jaguar 'He parked the Jaguar outside.' --store news"))

@@ -1,7 +1,6 @@
 """`kbindex remove`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,9 +11,6 @@ from kbindex.core.commandline import (
     store_option,
 )
 from kbindex.core.output import print_record
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(epilog=examples("remove d17 d18 --store news", "remove --source old.jsonl --store news"))

@@ -1,15 +1,10 @@
 """The options that several of these commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from kbindex.core.commandline import PATH, typed
-
-if TYPE_CHECKING:
-    pass
-
 
 model_option = click.option(
     "--model", metavar="NAME", help="label-free (the default), prior, local, sgl-rel, sgl-norm, mul-rel or supervised."

@@ -1,7 +1,7 @@
 """`kbindex train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +10,6 @@ from embedstore.commands.options import CORPUS_OPTIONS, corpus_options, take_cor
 from entitylink.commands.options import model_option
 from kbindex.core.commandline import PATH, examples, json_option, kb_option, refuse, store_option
 from kbindex.core.output import print_record
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from embedstore.sentences import sentence_around, surface_form
 from entitylink.results import Linked, LinkedMention
 from kbindex.names import name_key
-
-if TYPE_CHECKING:
-    pass
-
 
 DOUBTFUL_BELOW = 0.7
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 from embedstore.corpora.base import Opened, ReadOptions
 from embedstore.corpora.formats import require_used
@@ -13,10 +13,6 @@ from entitylink.results import Linked
 from kbindex.core.errors import InputError
 from kbindex.core.files import open_bytes
 from kbindex.core.tables.writing import write_csv
-
-if TYPE_CHECKING:
-    pass
-
 
 _ADDED_COLUMNS = {"kb_mentions": "text", "kb_ids": "entity", "kb_descriptions": "description", "kb_guesses": "guess"}
 

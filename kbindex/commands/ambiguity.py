@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -19,9 +19,6 @@ from kbindex.core.commandline import (
 )
 from kbindex.core.output import print_json, print_table
 from kbindex.kb import KnowledgeBase
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -22,9 +22,6 @@ from kbindex.core.output import print_json, print_table, printable
 from kbindex.core.text import is_unicode
 from kbindex.kb import KnowledgeBase
 from kbindex.results import Candidate, Lookup, verdict
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command(

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from embedstore.documents import Span
 from embedstore.models.backends import Int8Backend, TorchBackend, choose_backend, length_batches
@@ -35,8 +36,8 @@ _loading = threading.Lock()
 
 class Reading(NamedTuple):
     spans: list[Span]
+    vectors: NDArray[Any]
     types: list[str]
-    vectors: Floats
 
 
 class _Window(NamedTuple):
@@ -85,7 +86,7 @@ class Reader:
 
     def _reading(self, spans: list[Span], totals: list[Floats], sizes: list[Ints]) -> Reading:
         means = np.concatenate(totals) / np.concatenate(sizes)[:, None].astype(np.float32) + self._head[1]
-        return Reading(spans, [TYPES[at] for at in means[:, DIMENSIONS:].argmax(1).tolist()], means[:, :DIMENSIONS])
+        return Reading(spans, means[:, :DIMENSIONS], [TYPES[at] for at in means[:, DIMENSIONS:].argmax(1).tolist()])
 
     def _windows(self, texts: Sequence[str], given: Sequence[Sequence[Span] | None]) -> Iterator[_Window]:
         for number, (text, own) in enumerate(zip(texts, given, strict=True)):
