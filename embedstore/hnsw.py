@@ -51,8 +51,8 @@ class NearestIndex:
         return rows.astype(np.int64), distances
 
     def _search_exactly(self, queries: NDArray[np.float32], k: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-        from sklearn.neighbors import NearestNeighbors
+        from scipy.spatial import KDTree
 
-        vectors = self._index.get_items(np.arange(self._index.element_count))
-        distances, rows = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(vectors).kneighbors(queries)
-        return rows, distances**2
+        tree = KDTree(self._index.get_items(np.arange(self._index.element_count)))
+        distances, rows = tree.query(queries, range(1, k + 1))
+        return rows, distances.astype(np.float32) ** 2

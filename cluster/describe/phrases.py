@@ -75,18 +75,10 @@ def by_llr(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def by_tfidf(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    if not any(_TOKEN.search(text) for descriptions in clusters for text in descriptions):
-        return [[] for _ in clusters]
-    vectoriser = TfidfVectorizer(
-        analyzer=lambda own: [" ".join(gram) for text in own for gram in ngrams(text, 3)], smooth_idf=False, norm=None
-    )
-    vectoriser.fit(clusters).idf_ -= 1  # its added one would let a phrase that every cluster has win by its count
-    phrases, scores = vectoriser.get_feature_names_out(), vectoriser.transform(clusters)
+    holders = Counter(gram for counts in _ngram_counts(clusters, 3) for gram in counts)
     return [
-        _best({tuple(phrases[at].split()): score for at, score in zip(row.indices, row.data, strict=True)})
-        for row in (scores[[at]] for at in range(len(clusters)))
+        _best({gram: count * math.log(len(clusters) / holders[gram]) for gram, count in counts.items()})
+        for counts in _ngram_counts(clusters, 3)
     ]
 
 

@@ -4,7 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from cluster.saved import SavedClustering
-from kbindex.core.errors import InputError
+from kbindex.core.errors import InputError, require_extra
 from kbindex.core.files import PathLike
 from kbindex.core.output import printable
 from kbindex.core.publish import new_output, staged
@@ -32,6 +32,7 @@ def _write_csv(clustering: SavedClustering, path: Path, kb: KnowledgeBase | None
 
 
 def _write_graphml(clustering: SavedClustering, path: Path, _: KnowledgeBase | None) -> None:
+    require_extra("report", "GraphML")
     import networkx
 
     arrays, texts, graph = clustering.arrays, clustering.texts, networkx.Graph()

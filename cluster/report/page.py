@@ -12,7 +12,7 @@ from cluster.graph.places import BLOCK, END, SERIAL, START
 from cluster.saved import SavedClustering
 from embedstore.sentences import sentence_around
 from embedstore.vectors import Floats, Ints, unit_rows
-from kbindex.core.errors import StorageError
+from kbindex.core.errors import StorageError, require_extra
 from kbindex.core.files import PathLike
 from kbindex.core.publish import new_output, staged
 from kbindex.kb import KnowledgeBase
@@ -23,6 +23,7 @@ TREE_LEAVES = 50
 
 
 def write_report(clustering: SavedClustering, path: PathLike, kb: KnowledgeBase | None, overwrite: bool) -> None:
+    require_extra("report", "The report")
     target = new_output(path, overwrite)
     # With "<" escaped, no text can close the script element that holds the data.
     data = msgspec.json.encode(_page_data(clustering, kb)).decode().replace("<", "\\u003c")

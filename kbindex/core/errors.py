@@ -3,6 +3,7 @@
 _EXTRAS = {
     "models": ("torch", "transformers"),
     "vectors": ("gensim",),
+    "report": ("sklearn", "networkx"),
     "nif": ("rdflib",),
     "wiki": ("mwparserfromhell",),
 }
