@@ -22,7 +22,7 @@ from kbindex.options import distinct
 
 NEAREST_CLUSTERS = 3
 _DESCRIPTIONS = 9
-_VOTERS = 100
+_VOTERS, _GUESSERS = 100, 25  # a linker guesses at so many names that it asks fewer
 _TEMPERATURE = 0.12
 
 
@@ -101,22 +101,22 @@ class Describer:
 
     def describe_vectors(self, vectors: NDArray[Any]) -> list[tuple[list[str], list[NearCluster]]]:
         """For each vector its descriptions, best first, and its nearest clusters."""
-        return [self._conclude(hits) for hits in self._hits(vectors)]
+        return [self._conclude(hits) for hits in self._hits(vectors, _VOTERS)]
 
     def guesses(self, vectors: NDArray[Any]) -> list[str | None]:
         """For each vector the kind of thing that its neighbours share, whichever describer made the clusters."""
-        return [next(iter(shared_kinds(self._voters(hits), 1)), None) for hits in self._hits(vectors)]
+        return [next(iter(shared_kinds(self._voters(hits), 1)), None) for hits in self._hits(vectors, _GUESSERS)]
 
-    def _hits(self, vectors: NDArray[Any]) -> list[list[_Hit]]:
+    def _hits(self, vectors: NDArray[Any], count: int) -> list[list[_Hit]]:
         hits: list[list[_Hit]] = [[] for _ in vectors]
         for which, clustering in enumerate(self.clusterings if len(vectors) else ()):
             prototypes = clustering.prototypes
-            rows, similarities = prototypes.nearest(vectors, _VOTERS)
+            rows, similarities = prototypes.nearest(vectors, count)
             columns = similarities.tolist(), prototypes.clusters[rows].tolist(), prototypes.names[rows].tolist()
             for own, vector, *found in zip(hits, vectors, *columns, strict=True):
                 if vector.any():
                     own += map(_Hit, *found, repeat(which))
-        return [sorted(own, reverse=True)[:_VOTERS] for own in hits]
+        return [sorted(own, reverse=True)[:count] for own in hits]
 
     def _voters(self, hits: list[_Hit]) -> list[tuple[str, float]]:
         """Each entity's description once, weighted by how near its names lie."""

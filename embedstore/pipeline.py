@@ -27,12 +27,17 @@ _SENTENCES_AT_ONCE = 2000
 
 
 class Encoded(Struct):
-    """A document with its mentions. `types` is empty unless the built-in model has read it."""
+    """A document with its mentions. `types` is empty unless the built-in model has read it.
+
+    It `is_open` if that model found the spans, so that a linker may still correct them by its KB's names.
+    """
 
     document: Document
     spans: list[Span]
     vectors: NDArray[np.float16]
     types: list[str] = []
+    is_open: bool = False
+    proposed: list[float] = []  # how sure the linker was of each span that it put in, and 0 for the others
 
     @property
     def surfaces(self) -> list[str]:
@@ -74,7 +79,7 @@ class Pipeline(Struct, frozen=True):
         return results
 
     def encode(self, documents: Sequence[Document]) -> list[Encoded]:
-        return [Encoded(document, *result) for document, result in zip(documents, self(documents), strict=True)]
+        return self._encoded(documents, self(documents))
 
     def stream(self, documents: Iterable[Document], scheduler: str | None = None) -> Iterator[list[Encoded]]:
         from threadpoolctl import threadpool_limits
@@ -85,7 +90,13 @@ class Pipeline(Struct, frozen=True):
             threadpool_limits(1, "blas"),
         ):
             for batch, results in runner.map(self, in_batches(documents, BATCH_CHARS)):
-                yield [Encoded(document, *result) for document, result in zip(batch, results, strict=True)]
+                yield self._encoded(batch, results)
+
+    def _encoded(self, documents: Sequence[Document], readings: list[Reading]) -> list[Encoded]:
+        def is_open(document: Document) -> bool:
+            return document.mentions is None and self.finder_spec().name == files.NAME and not self.only_unambiguous
+
+        return [Encoded(each, *reading, is_open(each)) for each, reading in zip(documents, readings, strict=True)]
 
     def _read(self, texts: list[str], spans: list[list[Span] | None]) -> Iterator[Reading]:
         """The built-in model's pass, over the texts that need it for their mentions or their vectors."""

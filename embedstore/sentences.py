@@ -1,5 +1,6 @@
 """Sentences, and tidied views of them that remember where each character came from."""
 
+import html
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ _WRAPPED_LINE = range(50, 121)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 # A word broken across lines. Before a capital the hyphen is the name's own.
 _WORD_BREAK = re.compile(r"(?<=[^\W\d])[-\u00ad\u2010¬][ \t]*\r?\n[ \t]*(?=[^\W\d])|\u00ad")
+HTML_ENTITY = re.compile(r"&(?:[A-Za-z][A-Za-z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});")
 
 
 def sentence_spans(text: str, mentions: Sequence[Span] = ()) -> list[Span]:
@@ -95,8 +97,15 @@ def _mend(match: re.Match[str]) -> str:
     return "-" if match[0][0] != "\u00ad" and after.isupper() and not before.isupper() else ""
 
 
+def unescaped(entity: re.Match[str]) -> str:
+    """Its one character, or the text as it is if it stands for none."""
+    return letter if len(letter := html.unescape(entity[0])) == 1 else entity[0]
+
+
 def surface_form(mention: str) -> str:
-    """A mention's text as a name: on one line, with broken words mended."""
+    """A mention's text as a name: on one line, with broken words mended and HTML entities read."""
+    if "&" in mention:
+        mention = HTML_ENTITY.sub(unescaped, mention)
     return " ".join((mention if mention.isprintable() else _WORD_BREAK.sub(_mend, mention)).split())
 
 

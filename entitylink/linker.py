@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -18,29 +18,20 @@ from embedstore.documents import Document, Span, as_document
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
 from embedstore.storage.blocks import digest
-from entitylink.evidence.weighing import Weighed, Weigher
+from entitylink.answers import Answers
+from entitylink.default_ranker import DefaultRanker
+from entitylink.evidence.variants import Query
+from entitylink.label_free import LabelFreeRanker, train_label_free
 from entitylink.outputs.stored import link_stored
 from entitylink.overrides import Overrides
-from entitylink.rankers import (
-    LABEL_FREE,
-    SUPERVISED_MODELS,
-    LabelFreeRanker,
-    Ranker,
-    Trained,
-    rankers,
-    require_used_by,
-    train_label_free,
-)
-from entitylink.results import Linked, LinkedMention, RankedCandidate
+from entitylink.rankers import LABEL_FREE, SUPERVISED_MODELS, Ranker, Trained, rankers, require_used_by
+from entitylink.results import Linked
 from kbindex.core.arguments import require_text
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike
 from kbindex.kb import KnowledgeBase, KnowledgeBaseLike, optional_kb
-from kbindex.names import name_key
 from kbindex.results import Candidate
 from kbindex.snapshot import Snapshot
-
-LISTED_CANDIDATES = 5
 
 
 class Linker:
@@ -54,8 +45,9 @@ class Linker:
         pipeline: Pipeline,
         describer: Describer | None,
         overrides: Overrides,
+        threshold: float | None,
     ) -> None:
-        self.kb, self.store, self.ranker = kb, store, ranker
+        self.kb, self.store, self.ranker, self.threshold = kb, store, ranker, threshold
         self.pipeline, self.describer, self.overrides = pipeline, describer, overrides
 
     def __repr__(self) -> str:
@@ -73,7 +65,7 @@ class Linker:
         overrides: PathLike | None = None,
         threshold: float | None = None,
     ) -> "Linker":
-        """The store's label-free model if it has one, or else the evidence that needs no training."""
+        """The store's label-free model if it has one, or else the default ranker."""
         _require_known(model)
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"A threshold is a confidence from 0 to 1, not {threshold}.")
@@ -87,21 +79,19 @@ class Linker:
         if model in SUPERVISED_MODELS:
             from entitylink.supervised.ranker import open_supervised
 
-            ranker = open_supervised(kb, opened, model)
+            ranker = open_supervised(kb, opened, pipeline.encoder, model)
+        elif opened and (model is not None or rankers(opened).path(LABEL_FREE).exists()):
+            ranker = LabelFreeRanker(kb, opened)
         else:
-            is_trained = opened is not None and (model is not None or rankers(opened).path(LABEL_FREE).exists())
-            ranker = LabelFreeRanker.open(kb, pipeline.encoder, opened if is_trained else None)
-        if threshold is not None:
-            ranker.threshold = ranker.person_threshold = threshold
+            ranker = DefaultRanker(kb, pipeline.encoder)
         has_clusters = kb and opened and clusterings(opened).path(DEFAULT_NAME).exists()
         describer = Describer.open(kb, opened) if opened and has_clusters else None
         if not (ranker.needs_vectors or describer):
             pipeline = msgspec.structs.replace(pipeline, encoder=None)
         if overrides and kb is None:
             raise InputError("Overrides name a KB's entities. Give the KB with --kb.")
-        return cls(
-            kb, opened, ranker, pipeline, describer, Overrides.read(overrides, kb) if overrides and kb else Overrides()
-        )
+        rules = Overrides.read(overrides, kb) if overrides and kb else Overrides()
+        return cls(kb, opened, ranker, pipeline, describer, rules, ranker.threshold if threshold is None else threshold)
 
     @staticmethod
     def train(
@@ -161,10 +151,6 @@ class Linker:
             raise InputError("Training without labels needs a KB. Give one with --kb.")
         return train_label_free(kb, Store.of(store), priors, entity_encoder, max_mentions, seed)
 
-    @property
-    def _weigher(self) -> Weigher | None:
-        return getattr(self.ranker, "weigher", None)
-
     def _made_by(self, explain: bool) -> str:
         """A digest of all that decides a stored document's links, besides the document."""
         from importlib.metadata import version
@@ -179,28 +165,23 @@ class Linker:
             version("kbindex"),
             kb,
             self.ranker.made,
-            self._weigher and np.stack(self._weigher.weights).tolist(),
-            self.ranker.threshold,
-            self.ranker.person_threshold,
+            self.ranker.default.weights.revision,
+            self.threshold,
             clusters,
             rules,
             explain,
             size=8,
         ).hex()
 
-    @property
-    def weighs_context(self) -> bool:
-        return self.ranker.needs_vectors or not isinstance(self.ranker, LabelFreeRanker)
-
     def find_mentions(self, text: str) -> list[Span]:
         """The (start, end) of each mention, without linking it."""
-        return self.pipeline.spans([as_document(text)])[0]
+        return self.ranker.default.respan(self.pipeline.encode([as_document(text)]))[0].spans
 
     def candidates(self, name: str) -> list[Candidate]:
         """What a name may mean, by exact and loose matches, before any context is weighed."""
-        if self._weigher is None or self.kb is None:
+        if (weigher := self.ranker.default.weigher) is None or self.kb is None:
             raise InputError("Finding candidates needs a KB.")
-        found = self._weigher.finder.find(require_text(name, "A name"))
+        (found,) = weigher.finder.find([Query(require_text(name, "A name"))])
         return [self.kb.snapshot.candidate(p.number, how) for p, how in zip(found.profiles, found.matches, strict=True)]
 
     def link(self, text: str | Document, spans: Iterable[Span] | None = None, *, explain: bool = False) -> Linked:
@@ -221,9 +202,9 @@ class Linker:
             raise InputError("Linking stored documents needs their store. Give it with --store.")
         made_by, in_worker = self._made_by(explain), None
         # Overrides note here which of their rules were used, and a supervised model has threads of its own.
-        if self.kb and isinstance(self.ranker, LabelFreeRanker) and not (self.overrides.always or self.overrides.never):
-            thresholds = self.ranker.threshold, self.ranker.person_threshold
-            in_worker = _Twin(self.kb.snapshot, self.store.path, thresholds, explain, made_by)
+        is_plain = isinstance(self.ranker, DefaultRanker | LabelFreeRanker)
+        if self.kb and is_plain and not (self.overrides.always or self.overrides.never):
+            in_worker = _Twin(self.kb.snapshot, self.store.path, self.threshold, explain, made_by)
         return link_stored(self.store, partial(self.annotate, explain=explain), in_worker, made_by, Path(output))
 
     def encoded_batches(self, documents: Iterable[Document]) -> Iterator[list[Encoded]]:
@@ -235,62 +216,26 @@ class Linker:
 
     def annotate(self, batch: Sequence[Encoded], explain: bool = False) -> list[Linked]:
         """Link documents that have their vectors already, such as those of `Store.documents`."""
-        documents = []
-        for encoded, weighed in zip(batch, self.ranker.rank(batch), strict=True):
-            text, identifier = encoded.document.text, encoded.document.id
-            mentions = [
-                self._decide(span, text[span[0] : span[1]], name, own, explain)
-                for span, name, own in zip(encoded.spans, encoded.surfaces, weighed, strict=True)
-            ]
-            for mention, kind in zip(mentions, encoded.types, strict=False):
-                mention.type = kind
-            unlinked = [at for at, mention in enumerate(mentions) if mention.entity is None]
-            if self.describer and unlinked:
-                for at, guess in zip(unlinked, self.describer.guesses(encoded.vectors[unlinked]), strict=True):
-                    mentions[at].guess = guess
-            documents.append(Annotated(id=UNSET if identifier is None else identifier, text=text, mentions=mentions))
-        return documents
-
-    def _decide(self, span: Span, text: str, name: str, weighed: Weighed, explain: bool) -> LinkedMention:
-        key = name_key(name)
-        self.overrides.unused.pop(key, None)
-        barred = self.overrides.never.get(key, ())
-        allowed = (
-            at for at in np.argsort(-weighed.beliefs, kind="stable").tolist() if weighed.profiles[at].id not in barred
+        default = self.ranker.default
+        batch, answers = (
+            default.respan(batch),
+            Answers(self.kb, self.overrides, self.threshold, default.weights.together if explain else None),
         )
-        listed = [self._candidate(weighed, at, explain) for at in islice(allowed, LISTED_CANDIDATES)]
-        if key in self.overrides.always:
-            found = self.kb.by_id(chosen) if self.kb and (chosen := self.overrides.always[key]) else None
-            if found is None:
-                return LinkedMention(*span, text, None, None, 1.0, None, listed)
-            forced = RankedCandidate(found.id, found.label, found.description, "override", 1.0)
-            listed = [forced, *(candidate for candidate in listed if candidate.id != found.id)]
-        elif barred:  # the others share what the barred ones had
-            left = 1 - sum(float(b) for p, b in zip(weighed.profiles, weighed.beliefs, strict=True) if p.id in barred)
-            for candidate in listed:
-                candidate.confidence = round(min(1, candidate.confidence / max(left, 1e-6)), 4)
-        as_person = sum(
-            belief for belief, p in zip(weighed.beliefs.tolist(), weighed.profiles, strict=True) if p.is_person
-        )
-        needed = self.ranker.person_threshold if as_person > weighed.beliefs.sum() / 5 else self.ranker.threshold
-        if listed and (listed[0].confidence >= needed or listed[0].matched_by == "given"):
-            best = listed[0]
-            return LinkedMention(*span, text, best.id, best.label, best.confidence, best.description, listed)
-        return LinkedMention(
-            *span, text, None, None, round(max(0, 1 - sum(c.confidence for c in listed)), 4), None, listed
-        )
-
-    def _candidate(self, weighed: Weighed, at: int, explain: bool) -> RankedCandidate:
-        profile = weighed.profiles[at]
-        description = self.kb.snapshot.description(profile.number) if self.kb and profile.number >= 0 else profile.label
-        evidence = (
-            self._weigher.weights.contributions(weighed.features[at])
-            if explain and self._weigher and weighed.features is not None
-            else UNSET
-        )
-        return RankedCandidate(
-            profile.id, profile.label, description, weighed.matches[at], round(float(weighed.beliefs[at]), 4), evidence
-        )
+        linked = [answers.of(*pair) for pair in zip(batch, self.ranker.rank(batch), strict=True)]
+        unlinked = [
+            (m, e.vectors[at])
+            for own, e in zip(linked, batch, strict=True)
+            for at, m in enumerate(own)
+            if m.entity is None
+        ]
+        if self.describer and unlinked:
+            guesses = self.describer.guesses(np.array([vector for _, vector in unlinked]))
+            for (mention, _), guess in zip(unlinked, guesses, strict=True):
+                mention.guess = guess
+        return [
+            Annotated(id=UNSET if e.document.id is None else e.document.id, text=e.document.text, mentions=mentions)
+            for e, mentions in zip(batch, linked, strict=True)
+        ]
 
 
 class _Twin(msgspec.Struct):
@@ -298,14 +243,13 @@ class _Twin(msgspec.Struct):
 
     kb: Snapshot
     store: Path
-    thresholds: tuple[float, float]
+    threshold: float | None
     explain: bool
     made_by: str
 
     def __call__(self, batch: Sequence[Encoded]) -> list[Linked]:
         if self.made_by not in _twins:
-            linker = Linker.open(KnowledgeBase(self.kb), self.store)
-            linker.ranker.threshold, linker.ranker.person_threshold = self.thresholds
+            linker = Linker.open(KnowledgeBase(self.kb), self.store, threshold=self.threshold)
             if linker._made_by(self.explain) != self.made_by:
                 raise StorageError(f"{self.store} was trained or clustered after the linker was opened. Link again.")
             _twins[self.made_by] = linker

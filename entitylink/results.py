@@ -8,7 +8,7 @@ from embedstore.annotated import Annotated, FoundMention
 
 
 class RankedCandidate(Struct):
-    """`evidence`, when asked for, is what each kind of evidence added to the candidate's score."""
+    """On request, `evidence` is what each kind added to its log-odds against null, and `reasons` say it in words."""
 
     id: str
     label: str
@@ -16,13 +16,14 @@ class RankedCandidate(Struct):
     matched_by: str
     confidence: float
     evidence: dict[str, float] | UnsetType = UNSET
+    reasons: list[str] | UnsetType = UNSET
 
 
 class LinkedMention(FoundMention):
     """`description` is the KB's. Where `entity` is None so is it, and `guess` may say what kind of thing is meant.
 
-    `confidence` is then the chance that no candidate is right. `type` is person, place, organisation or other, where
-    the built-in model has read the text.
+    `confidence` is then the chance that no candidate is right. `type` is person, place, organisation or other:
+    the entity's, or for a null entity what the built-in model reads.
     """
 
     entity: str | None

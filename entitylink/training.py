@@ -1,95 +1,145 @@
-"""Training with no labels: fit the context map to anchors, then to the links that it becomes sure of."""
+"""Training with no labels: fit the context map to the default ranker's sure links, and keep it only if it helps.
 
+The default ranker is right on its sure links by their very choice. So the check cuts their names down to one word, in
+documents that the fit did not see, and asks which ranker then finds more of them again.
+"""
+
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from embedstore import Store
+from embedstore import Document, Store
+from embedstore.documents import Mention
+from embedstore.pipeline import Encoded, Pipeline
 from embedstore.vectors import Floats, ridge_map, unit_rows
+from entitylink.default_ranker import DefaultRanker, in_order
 from entitylink.evidence.context import ContextModel, inputs_of
 from entitylink.evidence.entity_vectors import EntityVectors
 from entitylink.evidence.profiles import Profile
-from entitylink.evidence.weighing import Passage, Weigher, as_passage
+from entitylink.evidence.weighing import Weighed
+from entitylink.rankers import Check
 from kbindex.core.errors import InputError
 from kbindex.core.progress import notice, progress
 
 MOST_MENTIONS = 100_000
-ROUNDS = 2
-_SURE = 0.5
+_AT_ONCE = 50  # documents
+_SURE, _VERY_SURE = 0.6, 0.9
 _RIDGE = 4.0
+_HELD_BACK, _MOST_HELD_BACK = 5, 6000  # one document in so many, up to so many mentions
+_STRENGTHS = (1.0, 2.0, 4.0)
+_LEAST_SIGNIFICANCE = 2  # standard deviations of a sign test
 
 
-@dataclass
-class Example:
-    passage: int
-    mention: int
+class Link(NamedTuple):
     entity: Profile
-    weight: float
+    belief: float
 
 
-def sampled_passages(store: Store, most: int, seed: int) -> list[Passage]:
-    share, rng = most / max(1, store.manifest.mentions), np.random.default_rng(seed)
+Links = dict[int, Link]  # a document's sure links, by mention
+
+
+def sampled_documents(store: Store, most: int, rng: np.random.Generator) -> list[Encoded]:
+    share = most / max(1, store.manifest.mentions)
     if share < 1:
         notice(f"Training on a seeded sample of about {most:,} of the store's {store.manifest.mentions:,} mentions.")
-    chosen = [as_passage(encoded)[0] for encoded in store.documents() if encoded.spans and rng.random() < share]
+    chosen = [in_order(encoded) for encoded in store.documents() if encoded.spans and rng.random() < share]
     if not chosen:
         raise InputError(f"A sample of about {most:,} mentions took no document of {store.path}. Raise --max-mentions.")
-    return chosen
+    return [chosen[at] for at in rng.permutation(len(chosen)).tolist()]
 
 
-def sure_links(weigher: Weigher, passages: Sequence[Passage]) -> Iterator[Example]:
-    for number, weighed in enumerate(weigher.weigh(passages)):
-        for at, mention in enumerate(weighed):
-            if len(mention.beliefs) and (belief := float(mention.beliefs.max())) > _SURE:
-                yield Example(number, at, mention.profiles[int(mention.beliefs.argmax())], belief)
-
-
-def fit_context(
-    weigher: Weigher,
-    passages: Sequence[Passage],
-    vectors: EntityVectors,
-) -> tuple[ContextModel, int]:
-    """The first round has no context, so its sure links are the unambiguous mentions and those that links settle."""
-    model, examples = None, list[Example]()
-    centre = sum(unit_rows(p.vectors).sum(0) for p in passages if p.vectors is not None) / sum(
-        len(p.names) for p in passages
+def checked_context(
+    default: DefaultRanker, documents: Sequence[Encoded], pipeline: Pipeline, vectors: EntityVectors
+) -> tuple[ContextModel | None, int, Check]:
+    """The map, or None if it gains nothing; how many links it learnt from; and how the check went."""
+    linked: list[tuple[Encoded, Links]] = []
+    with progress("Training", len(documents), " documents") as bar:
+        for start in range(0, len(documents), _AT_ONCE):
+            part = default.respan(documents[start : start + _AT_ONCE])
+            linked += zip(part, map(_sure_links, default.rank(part)), strict=True)
+            bar.update(len(part))
+    if not (examples := sum(len(links) for _, links in linked)):
+        raise InputError(
+            "No mention in the store can be linked with confidence, so there is nothing to learn from. "
+            "Embed more text, or use a KB that covers this corpus."
+        )
+    held = min(
+        len(linked) // _HELD_BACK, int(np.cumsum([len(e.spans) for e, _ in linked]).searchsorted(_MOST_HELD_BACK))
     )
-    with progress("Training", ROUNDS * len(passages), " documents") as bar:
-        for _ in range(ROUNDS):
-            examples, done = [], bar.n
-            for example in sure_links(replace(weigher, context=model, entity_vectors=vectors), passages):
-                examples.append(example)
-                bar.update(done + example.passage - bar.n)
-            if not examples:
-                raise InputError(
-                    "No mention in the store can be linked with confidence, so there is nothing to learn from. "
-                    "Embed more text, or use a KB that covers this corpus."
-                )
-            model = _fit(passages, examples, np.asarray(centre, np.float32), vectors)
-    assert model
-    return model, len(examples)
+    if not (held and any(links for _, links in linked[held:])):
+        return None, examples, Check(0, 0, 0, False)
+    strength, check = _checked(default, _fit(linked[held:], vectors), linked[:held], pipeline, vectors)
+    return replace(_fit(linked, vectors), strength=strength) if check.is_used else None, examples, check
 
 
-def _fit(passages: Sequence[Passage], examples: list[Example], centre: Floats, vectors: EntityVectors) -> ContextModel:
-    distinct = {example.entity.number: example.entity for example in examples}
-    slots = {number: at for at, number in enumerate(distinct)}
-    raw = vectors.of(list(distinct.values()))
-    model = ContextModel(centre, np.empty(0, np.float32), raw.sum(0) / (len(raw) + 1))
-    entities = model.centred(raw)
-    topics = np.zeros((len(passages), raw.shape[1]), np.float32)  # each document's entities, the surest foremost
-    for example in examples:
-        topics[example.passage] += example.weight**4 * entities[slots[example.entity.number]]
-    topics = unit_rows(topics)
-    uses = Counter(example.entity.number for example in examples)
+def _sure_links(weighed: list[Weighed]) -> Links:
+    best = ((at, int(own.beliefs.argmax()), own) for at, own in enumerate(weighed) if own.profiles)
+    return {at: Link(own.profiles[top], float(own.beliefs[top])) for at, top, own in best if own.beliefs[top] > _SURE}
 
-    def rows_of(part: list[Example]) -> tuple[Floats, Floats, Floats]:
-        inputs = {number: inputs_of(passages[number].vectors, centre) for number in {e.passage for e in part}}  # type: ignore[arg-type]
-        targets = np.hstack([entities[[slots[e.entity.number] for e in part]], topics[[e.passage for e in part]]])
+
+def _checked(
+    default: DefaultRanker,
+    model: ContextModel,
+    held: list[tuple[Encoded, Links]],
+    pipeline: Pipeline,
+    vectors: EntityVectors,
+) -> tuple[float, Check]:
+    disguised = [_disguised(encoded, links) for encoded, links in held]
+    documents = [each for batch in pipeline.stream(document for document, _ in disguised) for each in batch]
+    ranked = default.rank(documents)
+    fits = list(model.fits(documents, ranked, vectors))
+
+    def found_again(strength: float) -> np.ndarray:
+        adjusted = map(replace(model, strength=strength).applied, ranked, fits)
+        return np.array(
+            [
+                bool(own[at].profiles) and own[at].profiles[int(own[at].beliefs.argmax())].number == link.entity.number
+                for own, (_, links) in zip(adjusted, disguised, strict=True)
+                for at, link in links.items()
+            ],
+            bool,
+        )
+
+    before, tried = found_again(0), {strength: found_again(strength) for strength in _STRENGTHS}
+    strength = max(tried, key=lambda strength: tried[strength].sum())
+    after = tried[strength]
+    is_used = after.sum() - before.sum() > _LEAST_SIGNIFICANCE * math.sqrt((after != before).sum())
+    return strength, Check(len(before), int(before.sum()), int(after.sum()), bool(is_used))
+
+
+def _disguised(encoded: Encoded, links: Links) -> tuple[Document, Links]:
+    """The document with its very sure names of several words cut to one: a person's last, and anything else's first."""
+    text, done, length = encoded.document.text, 0, 0
+    parts, mentions, cut = list[str](), list[Mention](), Links()
+    for at, (start, end) in enumerate(encoded.spans):
+        if start >= done:
+            name, link = text[start:end], links.get(at)
+            if link and link.belief > _VERY_SURE and len(words := name.split()) > 1:
+                name, cut[len(mentions)] = words[-1 if link.entity.is_person else 0], link
+            length += start - done + len(name)
+            mentions.append(Mention(length - len(name), length))
+            parts += text[done:start], name
+            done = end
+    return Document("".join(parts) + text[done:], mentions=mentions), cut
+
+
+def _fit(linked: Sequence[tuple[Encoded, Links]], vectors: EntityVectors) -> ContextModel:
+    centre = sum(unit_rows(encoded.vectors).sum(0) for encoded, _ in linked) / sum(len(e.spans) for e, _ in linked)
+    distinct = {link.entity.number: link.entity for _, links in linked for link in links.values()}
+    raw, slots = vectors.of(list(distinct.values())), {number: at for at, number in enumerate(distinct)}
+    model = ContextModel(np.asarray(centre, np.float32), np.empty(0, np.float32), raw.sum(0) / (len(raw) + 1))
+    entities, uses = model.centred(raw), Counter(link.entity.number for _, links in linked for link in links.values())
+
+    def rows_of(part: Sequence[tuple[Encoded, Links]]) -> tuple[Floats, Floats, Floats]:
+        links = [link for _, own in part for link in own.values()]
+        inputs = np.concatenate([inputs_of(encoded.vectors, model.centre)[list(own)] for encoded, own in part])
         # An entity that is mentioned often must not drown the others.
-        weights = np.array([e.weight / uses[e.entity.number] ** 0.75 for e in part], np.float32)
-        return np.stack([inputs[e.passage][e.mention] for e in part]), targets, weights
+        weights = np.array([link.belief / uses[link.entity.number] ** 0.75 for link in links], np.float32)
+        return inputs, entities[[slots[link.entity.number] for link in links]], weights
 
-    model.mapping = ridge_map((rows_of(examples[at : at + 8192]) for at in range(0, len(examples), 8192)), _RIDGE)
+    model.mapping = ridge_map((rows_of(linked[at : at + 300]) for at in range(0, len(linked), 300)), _RIDGE)
     return model

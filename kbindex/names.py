@@ -12,6 +12,7 @@ _STROKED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "�
 _REPLACEMENTS = dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") | dict.fromkeys(_INVISIBLE, "")
 _DOTTED_I = re.compile("i\u0307+")
 _QUALIFIER = re.compile(r" \((.*)\)$")
+_LOOSE_WORD = re.compile(r"[^\W_]+(?:[+#]+(?a:\B))?")  # DuckDB's \B knows ASCII alone
 _SMALL_WORDS = ("of", "the", "and", "for", "de")  # which an acronym leaves out
 
 
@@ -54,8 +55,8 @@ def without_accents(key: str) -> str:
 
 
 def loose_words(name: str) -> list[str]:
-    """A name's words without accents, apostrophes or punctuation."""
-    return re.findall(r"[^\W_]+", without_accents(name_key(name)).replace("'", ""))
+    """A name's words without accents, apostrophes or punctuation. "C#" and "Google+" keep their signs."""
+    return _LOOSE_WORD.findall(without_accents(name_key(name)).replace("'", ""))
 
 
 def split_qualifier(name: str) -> tuple[str, str]:
@@ -69,6 +70,6 @@ def acronym(words: Iterable[str]) -> str:
 
 
 # The same three for millions of names at once. Loose words are taken from a key without accents.
-LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+')"
+LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+(?:[+#]+\B)?')"
 WITHOUT_QUALIFIER_SQL = f"regexp_replace({{}}, '{_QUALIFIER.pattern}', '')"
 ACRONYM_SQL = f"array_to_string([word[1] FOR word IN {{}} IF word NOT IN {_SMALL_WORDS}], '')"

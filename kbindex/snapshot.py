@@ -1,6 +1,6 @@
 """Snapshot: all that the other packages need of a KB, from one generation that never changes under them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
     from kbindex.entity import Entity
     from kbindex.query.queries import Queries
-    from kbindex.relations.forms import Form
+    from kbindex.relations.forms import Bearers, Form, Forms
     from kbindex.relations.index import Relations
 
 
@@ -50,9 +50,21 @@ class Snapshot:
         """The bearers of a name, best first, and then its markers. `most` bounds the work."""
         return self.matcher.hits(self.matcher.key(name), most=most)
 
+    def bearers(self, names: Sequence[str], most: Sequence[int]) -> tuple["Bearers", "NDArray[np.bool_]"]:
+        """Each name's most popular bearers, and whether it has a marker."""
+        return self._relations.bearers(names, most)
+
     def forms(self, words: list[str], most: int) -> list["Form"]:
-        """The names that have these loose words as their whole, a part or an abbreviation; the prominent first."""
-        return self._relations.forms(words, most)
+        """The names that have these loose words as their whole, a part or an abbreviation: `most` of each kind."""
+        return self._relations.forms_of_name(words, most)
+
+    def many_forms(self, forms: Sequence[str], most: "NDArray[np.int64]") -> "Forms":
+        """`forms` for many runs of words, each joined without spaces. `most` has a row for each, by `Match`."""
+        return self._relations.forms(forms, most)
+
+    def probe(self, form: str) -> tuple[bool, bool]:
+        """Whether joined loose words may be some name's whole, and whether they may be its first words."""
+        return self._relations.probe(form)
 
     # Entities
 
@@ -73,6 +85,15 @@ class Snapshot:
     def cache_key(self, number: int) -> bytes:
         """The same in every generation that shares the entity's layer, and in no other."""
         return self._relations.stamp(number).encode() + number.to_bytes(4)
+
+    def fames(self, numbers: "NDArray[np.int64]") -> "NDArray[np.uint8]":
+        """From popularity and links, in steps of FAME_STEP, or NEWCOMER."""
+        return self._relations.fames(numbers)
+
+    @property
+    def at_least_as_famous(self) -> "NDArray[np.int64]":
+        """For each fame, how many entities reach it."""
+        return self._relations.at_least_as_famous
 
     @property
     def person_words(self) -> frozenset[str]:
@@ -145,7 +166,7 @@ class Snapshot:
     def _relations(self) -> "Relations":
         from kbindex.relations.index import Relations
 
-        return Relations(self.generation, self.matcher.is_shadowed)
+        return Relations(self.generation, self.matcher)
 
 
 @lru_cache(maxsize=1)

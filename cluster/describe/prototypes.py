@@ -48,5 +48,7 @@ class Prototypes:
     def nearest(self, vectors: NDArray[Any], k: int) -> tuple[NDArray[np.int64], Floats]:
         """The prototypes nearest to each mention vector, and their cosines."""
         queries = unit_rows(vectors) - self.centre
-        rows, distances = self.index.search(unit_rows(queries @ self.axes if self.axes.size else queries), k, 100)
+        rows, distances = self.index.search(
+            unit_rows(queries @ self.axes if self.axes.size else queries), k, max(k, 50)
+        )
         return rows, np.asarray(1 - distances / 2, np.float32)

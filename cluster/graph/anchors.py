@@ -12,7 +12,7 @@ from kbindex.names import loose_words
 from kbindex.relations.forms import Match
 from kbindex.snapshot import Snapshot
 
-_RIVAL_FORMS = 40
+_RIVAL_FORMS = 16  # of each kind of match
 _RIVAL_MARGIN = 0.09
 
 

@@ -59,6 +59,7 @@ class StoredDocument(Struct, array_like=True):
     id: str | int | None
     text: str
     mentions: int
+    is_open: bool = False  # format 1 has no such field
 
 
 class MentionColumns(Struct, array_like=True):
@@ -81,7 +82,7 @@ class Block(Struct):
             rows = slice(at, at := at + stored.mentions)
             spans: list[Span] = list(zip(self.mentions.starts[rows], self.mentions.ends[rows], strict=True))
             document, types = Document(stored.text, stored.id, source=stored.source), self.mentions.types[rows]
-            yield stored, Encoded(document, spans, self.vectors[rows], types if any(types) else [])
+            yield stored, Encoded(document, spans, self.vectors[rows], types if any(types) else [], stored.is_open)
 
 
 def digest(*parts: object, size: int = 16) -> bytes:
@@ -199,8 +200,9 @@ class Blocks:
                 self._delete(transaction, new, block)
                 self._put(transaction, new, number, [p for p in block.encoded() if p[0].identity.key not in leaving])
             entries = [
-                (StoredDocument(serial, identity, e.document.source, e.document.id, e.document.text, len(e.spans)), e)
+                (StoredDocument(serial, identity, d.source, d.id, d.text, len(e.spans), e.is_open), e)
                 for serial, (identity, e) in enumerate(added, new.documents_made)
+                for d in [e.document]
             ]
             self._put(transaction, new, new.blocks_made, entries)
             new.blocks_made += bool(added)

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 @store_option(required=False)
 @model_option
 @overrides_option
-@click.option("--threshold", type=click.FloatRange(0, 1), help="Answer null below this confidence.")
-@click.option("--explain", is_flag=True, help="Show what each kind of evidence gave.")
+@click.option(
+    "--threshold", type=click.FloatRange(0, 1), help="Link from this confidence up, likelier than null or not."
+)
+@click.option("--explain", is_flag=True, help="Say why, for each candidate.")
 @click.option("--review", type=PATH, metavar="OUTPUT", help="Also write the doubtful links, by name, to this CSV.")
 @finder_option
 @corpus_options
@@ -54,7 +56,6 @@ def link(
     """Link the mentions in a text to entities."""
     from entitylink.outputs import nif, table
     from entitylink.outputs.review import Review
-    from kbindex.core.progress import notice
     from kbindex.core.publish import new_output, staged
     from kbindex.core.tables.writing import FOR_EXCEL, write_csv
 
@@ -67,8 +68,6 @@ def link(
         refuse("with --csv, which adds columns to a table given as --file", "text", "review")
     corpus, sheet = take_corpus([file] if file else [], options), review and new_output(review)
     linker = entitylink.Linker.open(kb, store, **options)
-    if kb and not linker.weighs_context:
-        notice("Linking by names, popularity and coherence. `kbindex embed` and `kbindex train` would add context.")
     if stored:
         print_record({"linked": linker.link_stored(stored, explain=explain)}, as_json)
         return
@@ -105,5 +104,7 @@ def _show(documents: Iterable["Linked"], explain: bool) -> None:
             rows.append(
                 (m.text, m.entity, f"{m.confidence:.2f}", m.label, f"guess: {m.guess}" if m.guess else m.description)
             )
-            rows += [("", c.id, f"{c.confidence:.2f}", c.label, c.evidence or None) for c in m.candidates if explain]
+            rows += [
+                ("", c.id, f"{c.confidence:.2f}", c.label, " ".join(c.reasons or ())) for c in m.candidates if explain
+            ]
         print_table(rows, indent="  ")

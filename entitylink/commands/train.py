@@ -48,6 +48,5 @@ def train(
         validate=validation if validate else None,
         **options,
     )
-    print_record(
-        {"model": trained.model, "examples": trained.examples, "validation_accuracy": trained.accuracy}, as_json
-    )
+    record = {"model": trained.model, "examples": trained.examples, "validation_accuracy": trained.accuracy}
+    print_record(record | ({"ranker": trained.check.verdict()} if trained.check else {}), as_json)

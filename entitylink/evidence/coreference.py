@@ -1,31 +1,83 @@
-"""Short forms: mentions that stand for a longer mention of the same document."""
+"""How a document's mentions stand for each other: short forms, defined abbreviations and qualifiers."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 
-from entitylink.evidence.candidates import Candidates
-from entitylink.evidence.features import COLUMN, WIDTH
+from embedstore.pipeline import Encoded
+from embedstore.sentences import surface_form
+from entitylink.evidence.candidates import Candidates, profiled
+from entitylink.evidence.features import COLUMN, INDEXED_WIDTH, MATCHES, NAME_WIDTH, block
+from entitylink.evidence.variants import Query
 from kbindex.names import acronym
 
-_INHERITED = 5
+_INHERITED = 4
+_LONGEST_SHORTENED = 8  # words
+_BEFORE_QUALIFIER = re.compile(r" ?,\s+| \( ?")
+_BEFORE_ABBREVIATION = re.compile(r"""["”]? ?\( ?["“]?""")
+_ABBREVIATION = re.compile(r"(?=(?:[^A-Z]*[A-Z]){2})[\w.&-]{2,10}")
+_AFTER_ABBREVIATION = re.compile(r"""["”]? ?\)""")
+_PLAIN_WORDS = re.compile(r"(?:[^\W\d]|[ ,&'’-])+")
+_PARTS_OF_NAME = 3  # mentions that may together be the name before an abbreviation
 
 
-def longer_forms(names: Sequence[str], found: Sequence[Candidates]) -> list[int | None]:
+def queries_of(encoded: Encoded) -> tuple[list[Query], list[int]]:
+    """What to look up for each mention, and whose vector it takes: its own, or that of the name it abbreviates."""
+    text, spans, names, types = encoded.document.text, encoded.spans, encoded.surfaces, encoded.types
+    queries, sources, defined = (
+        list(map(Query, names, types)),
+        list(range(len(names))),
+        dict[str, tuple[int, int, Query]](),
+    )
+    for at in range(1, len(spans)):
+        gap = spans[at - 1][1], spans[at][0]
+        if _BEFORE_ABBREVIATION.fullmatch(text, *gap) and (long := _long_name(encoded, at, names[at])):
+            first, query = long[0], Query(long[1], types[long[0]], abbreviation=names[at])
+            defined.setdefault(names[at], (at, first, query))
+            if first == at - 1:
+                queries[first] = query
+        elif types[at - 1] == types[at] == "place" and _BEFORE_QUALIFIER.fullmatch(text, *gap):
+            queries[at - 1] = Query(names[at - 1], types[at - 1], qualifier=names[at])
+    for at, name in enumerate(names if defined else ()):
+        if name in defined:
+            _, sources[at], queries[at] = defined[name]
+    return queries, sources
+
+
+def _long_name(encoded: Encoded, at: int, abbreviation: str) -> tuple[int, str] | None:
+    """The mention that opens the name before an abbreviation, and that name. It has the letters in their order."""
+    text, spans = encoded.document.text, encoded.spans
+    if not _ABBREVIATION.fullmatch(abbreviation) or not _AFTER_ABBREVIATION.match(text, spans[at][1]):
+        return None
+    if encoded.types[at - 1] == "person":  # a player's country, or a politician's party
+        return None
+    for first in range(at - 1, max(at - 1 - _PARTS_OF_NAME, -1), -1):
+        name = surface_form(text[spans[first][0] : spans[at - 1][1]])
+        if first < at - 1 and not _PLAIN_WORDS.fullmatch(name):
+            break
+        letters, bare = iter(name.lower()), name.lower().removeprefix("the ")
+        is_spelled = all(letter in letters for letter in abbreviation.lower() if letter.isalnum())
+        if is_spelled and bare[:1] == abbreviation[0].lower() and 0 < name.count(" ") < len(abbreviation) + 5:
+            return first, name
+    return None
+
+
+def longer_forms(queries: Sequence[Query], found: Sequence[Candidates]) -> list[int | None]:
     """For each mention, the nearest mention that it may shorten: by words, by an initial, or as an acronym."""
     holders: dict[tuple[str, ...], list[int]] = {}
     for at, candidates in enumerate(found):
         words = candidates.words
-        if 1 < len(words) <= 8:
+        if 1 < len(words) <= _LONGEST_SHORTENED:
             parts = {words[:size] for size in range(1, len(words))} | {words[size:] for size in range(1, len(words))}
             parts |= {(words[0][0], words[-1]), (".", acronym(words))}
             for part in parts - {words}:
                 holders.setdefault(part, []).append(at)
     seen = dict.fromkeys(holders, 0)
     longer: list[int | None] = []
-    for at, (name, candidates) in enumerate(zip(names, found, strict=True)):
+    for at, (query, candidates) in enumerate(zip(queries, found, strict=True)):
         letters = (".", "".join(candidates.words))
-        key = letters if name.isupper() and letters in holders and len(letters[1]) > 1 else candidates.words
+        key = letters if query.name.isupper() and letters in holders and len(letters[1]) > 1 else candidates.words
         if own := holders.get(key):
             while seen[key] + 1 < len(own) and own[seen[key] + 1] < at:
                 seen[key] += 1
@@ -34,30 +86,15 @@ def longer_forms(names: Sequence[str], found: Sequence[Candidates]) -> list[int 
 
 
 def as_short_form(own: Candidates, longer: Candidates) -> Candidates:
-    """A short form's own candidates, and with them those of the mention that it shortens."""
-    whole = [
-        at for at, match in enumerate(longer.matches) if match in ("label", "alias", "loose", "spelling", "shortened")
-    ]
-    is_acronym = own.words[-1] not in longer.words
-    profiles, matches, rows = list(own.profiles), list(own.matches), list(own.features.copy())
-    slots = {profile.number: at for at, profile in enumerate(profiles)}
-    inherited = set()
-    for at in whole[:_INHERITED]:
-        profile = longer.profiles[at]
-        if profile.number not in slots:
-            row = np.zeros(WIDTH, np.float32)
-            for name in ("constant", "fame", "known", "person", "qualified"):
-                row[COLUMN[name]] = longer.features[at, COLUMN[name]]
-            row[COLUMN["inherited"]] = 1
-            slots[profile.number] = len(profiles)
-            profiles.append(profile)
-            matches.append("short_form")
-            rows.append(row)
-        inherited.add(profile.number)
-        rows[slots[profile.number]][COLUMN["short_form" if profile.is_person or is_acronym else "shortened_thing"]] = 1
-    # After "Ann Woods", "Woods" is no other person, whether or not the KB has her.
-    looks_personal = any(longer.profiles[at].is_person for at in whole[:1]) or (not whole and len(longer.words) <= 3)
-    for profile, row in zip(profiles, rows, strict=True):
-        if profile.number not in inherited and (looks_personal or is_acronym):
-            row[COLUMN["namesake_of_short_form" if profile.is_person or is_acronym else "thing_after_person"]] = 1
-    return Candidates(own.words, profiles, matches, np.array(rows, np.float32).reshape(-1, WIDTH))
+    """A short form's own candidates, and with them the best of the mention that it shortens."""
+    known = {profile.number for profile in own.profiles}
+    new = [at for at, profile in enumerate(longer.profiles[:_INHERITED]) if profile.number not in known]
+    if not new:
+        return own
+    profiles = [longer.profiles[at] for at in new]
+    rows = np.repeat(own.features[-1:], len(new), 0)
+    rows[:, COLUMN["none"]] = rows[:, block("label", len(MATCHES))] = 0
+    rows[:, block("fame", 2)] = longer.features[new, block("fame", 2)]
+    rows[:, INDEXED_WIDTH:NAME_WIDTH] = [profiled(own.words, profile) for profile in profiles]
+    features = np.vstack([own.features[:-1], rows, own.features[-1:]])
+    return Candidates(own.words, own.profiles + profiles, own.matches + ["short_form"] * len(new), features)

@@ -1,6 +1,6 @@
 """Vectors of what the KB says of an entity. Each is made when first needed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedstore.models.builtin.entities import entity_vectors
+from embedstore.models.builtin.tokens import DIMENSIONS
 from embedstore.models.encoders import EncoderSpec, load_encoder
 from embedstore.storage.blocks import digest
 from embedstore.storage.vector_cache import VectorCache
@@ -17,6 +18,7 @@ from kbindex.core.tasks import core_count
 
 DEFAULT_ENTITY_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 _REMEMBERED = 60_000
+_ZEROS = np.zeros((2, DIMENSIONS), np.float32)
 
 
 class BuiltinVectors:
@@ -29,16 +31,17 @@ class BuiltinVectors:
     def of(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
         return self.with_and_without_label(profiles)[:, 0]
 
-    def with_and_without_label(self, profiles: Sequence[Profile]) -> NDArray[np.float32]:
-        recent = self.load(profiles)
-        return np.stack([recent[profile.number] for profile in profiles])
+    def with_and_without_label(self, profiles: Sequence[Profile | None]) -> NDArray[np.float32]:
+        """None gets zeros."""
+        recent = self.load(filter(None, profiles))
+        return np.array([recent[profile.number] if profile else _ZEROS for profile in profiles])
 
-    def load(self, profiles: Sequence[Profile]) -> dict[int, NDArray[np.float32]]:
+    def load(self, profiles: Iterable[Profile]) -> dict[int, NDArray[np.float32]]:
         if len(self._recent) > _REMEMBERED // 2:
             self._recent = {}
         recent = self._recent
-        missing = {profile.number: profile for profile in profiles if profile.number not in recent}
-        recent |= zip(missing, entity_vectors(list(map(self._profiles.fields, missing.values()))), strict=True)
+        if missing := {profile.number: profile for profile in profiles if profile.number not in recent}:
+            recent |= zip(missing, entity_vectors(list(map(self._profiles.fields, missing.values()))), strict=True)
         return recent
 
 
@@ -54,7 +57,7 @@ class CachedVectors:
         recent = self.load(profiles)
         return np.stack([recent[profile.number] for profile in profiles])
 
-    def load(self, profiles: Sequence[Profile]) -> dict[int, NDArray[np.float32]]:
+    def load(self, profiles: Iterable[Profile]) -> dict[int, NDArray[np.float32]]:
         if len(self._recent) > _REMEMBERED:
             self._recent = {}
         recent = self._recent

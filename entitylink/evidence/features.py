@@ -1,119 +1,98 @@
-"""The kinds of evidence, and the fixed weights that combine them for every KB and corpus.
+"""The columns of evidence, by kind. A mention has a row for each candidate, and a last one for "none of these"."""
 
-Each feature has two weights. The first ranks a mention's candidates against each other. The second says whether the
-one meant is among them at all. docs/linking.md says how they were chosen. The table here serves other encoders'
-vectors. With the built-in model, training/link_weights.py starts from it and writes BUILTIN_WEIGHTS.
-"""
-
-import json
-from collections.abc import Collection
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-WEIGHTS: dict[str, dict[str, tuple[float, float]]] = {
-    "popularity": {
-        "fame": (0.6, 0.0),
-        "known": (0.1, 0.4),
-        "link_prior": (6.0, 2.0),
-    },
-    "name": {
-        "constant": (0.0, -0.9),
-        "label": (0.8, 1.0),
-        "alias": (0.8, 0.7),
-        "opens_label": (-0.4, 0.3),
-        "surname_alias": (0.1, -0.9),
-        "unlike_label": (-1.3, 0.3),
-        "loose": (-0.2, 1.0),
-        "adjective": (-0.8, 0.0),
-        "derived": (-0.7, 0.2),
-        "shortened": (-2.8, -2.1),
-        "surname": (-1.7, 0.3),
-        "last_words": (-3.2, 0.7),
-        "first_words": (-1.9, 0.1),
-        "inner_words": (-4.7, -0.7),
-        "acronym": (-3.6, -1.4),
-        "initial": (-2.4, -2.4),
-        "spelling": (-1.5, -0.8),
-        "part_of_alias": (-0.3, -0.9),
-        "extra_words": (0.2, 0.0),
-        "several_words": (0.7, 0.5),
-        "beside_exact": (0.7, 0.2),
-        "marked": (-0.5, -0.5),
-        "qualified": (-0.5, -1.1),
-        "common_noun": (-1.6, -0.8),
-        "person": (-1.1, -0.8),
-        "person_by_one_word": (0.7, -0.4),
-    },
-    "coreference": {
-        "short_form": (2.2, 0.6),
-        "shortened_thing": (0.1, 0.1),
-        "inherited": (0.3, -0.6),
-        "namesake_of_short_form": (-2.5, -2.6),
-        "thing_after_person": (-1.3, -0.7),
-    },
-    "words": {
-        "label_in_text": (0.7, 0.5),
-        "description_in_text": (1.0, -0.2),
-    },
-    "role": {
-        "team": (1.1, -0.2),
-        "team_in_sport": (0.8, -0.1),
-        "team_as_side": (0.2, 0.2),
-        "team_once_side": (1.9, 0.6),
-        "team_as_place": (-1.2, 0.4),
-        "other_in_sport": (-1.4, -1.4),
-        "other_as_side": (-0.5, -1.5),
-        "label_as_place": (1.3, 0.6),
-        "unlike_label_as_place": (-0.7, 0.3),
-    },
-    "coherence": {
-        "linked": (0.1, 0.0),
-        "linked_to_rare": (1.1, 0.3),
-        "shared_links": (6.2, 0.8),
-        "same_class": (2.1, 1.6),
-        "person_linked": (1.0, 0.6),
-    },
-    "context": {
-        "trained": (0.0, -1.4),
-        "trained_person": (-0.3, -1.2),
-        "context": (8.4, 4.5),
-        "topic": (-2.5, -0.9),
-        "person_topic": (0.5, 3.0),
-    },
-    "meaning": dict.fromkeys(
-        (
-            *("likeness", "kind_likeness", "nearby_likeness", "name_likeness"),
-            *("person_likeness", "person_kind_likeness", "person_nearby_likeness", "person_name_likeness"),
-            *("person_as_person", "other_as_person", "team_as_organisation", "other_as_place"),
-            *("undescribed", "undescribed_likeness"),
+from embedstore.models.builtin.tokens import TYPES
+from embedstore.vectors import Floats, Ints
+
+AXES = 36  # learnt directions among the vectors of mentions and of entities
+# From the closest to the loosest. A candidate may match in several ways.
+MATCHES = (
+    *("label", "alias", "title", "adjective", "loose", "with_qualifier", "legal_form", "shortened", "reordered"),
+    *("derived", "last_words", "first_words", "inner_words", "acronym", "initial", "spelling"),
+    *("abbreviation", "without_middle"),
+)
+LIKENESSES = ("likeness", "kind_likeness", "name_likeness", "nearby_likeness", "topic_likeness", "text_likeness")
+
+
+def _numbered(name: str) -> tuple[str, ...]:
+    return tuple(f"{name}_{at}" for at in range(AXES))
+
+
+# What the index alone tells, which is all that the shortlist sees.
+_INDEXED = {
+    "base": (
+        *("none", "one_word", "words", "letters", "in_capitals", "in_lower_case", "has_digit", "has_legal_form"),
+        *("has_bearer", "has_label", "marked", "small_kb"),
+        *(f"read_as_{kind}" for kind in TYPES),
+    ),
+    "name": (*MATCHES, "spelled_alike", "part_of_label", "extra_words"),
+    "popularity": ("fame", "standing", "below_best", "below_bearer", "link_prior", "is_linked_so"),
+}
+# What the name and the entity's profile tell.
+_PROFILED = {
+    "name": ("same_words", "opens_label", "closes_label", "unlike_label", "label_words", "qualified", "common_noun"),
+    "popularity": ("has_popularity", "has_inlinks", "has_links", "undescribed"),
+    "type": ("person",),
+}
+_IN_CONTEXT = {
+    "base": (
+        *(
+            "found",
+            "proposed",
+            "after_article",
+            "before_hyphen",
+            "before_number",
+            "before_capital",
+            "after_capital",
+            "after_of",
         ),
-        (0.0, 0.0),
+        *("in_lower_text", "best_likeness"),
+        *("has_longer", "longer_is_person", "longer_is_alike", "closes_longer", "longer_is_earlier"),
+        *_numbered("mention_axis"),
+    ),
+    "type": (*(f"is_{kind}" for kind in TYPES), "type_fit", *_numbered("entity_axis")),
+    "meaning": (*LIKENESSES, *(f"{name}_lead" for name in LIKENESSES), *_numbered("both_axes")),
+    "words": ("label_in_text", "description_in_text", "description_beside", "neighbour_in_description"),
+    "coreference": ("inherited",),
+}
+# What depends on the other mentions' beliefs.
+_JOINT = {
+    "base": ("voices", "none_around"),
+    "coreference": ("longer_belief", "same_name_belief", "other_name_belief"),
+    "coherence": (
+        *("linked", "linked_to_rare", "shared_links", "company", "company_beside", "linked_to_neighbour"),
+        *("linked_lead", "linked_to_rare_lead", "shared_links_lead", "company_lead", "company_beside_lead"),
     ),
 }
-BUILTIN_WEIGHTS = Path(__file__).with_name("builtin_weights.json")
-COLUMN = {name: at for at, name in enumerate(name for group in WEIGHTS.values() for name in group)}
-WIDTH = len(COLUMN)
-WITHOUT_MEANING = slice(WIDTH - len(WEIGHTS["meaning"]))
+_STAGES = [
+    [(name, kind) for kind, own in s.items() for name in own] for s in (_INDEXED, _PROFILED, _IN_CONTEXT, _JOINT)
+]
+
+COLUMN = {name: at for at, (name, _) in enumerate(pair for stage in _STAGES for pair in stage)}
+INDEXED_WIDTH, NAME_WIDTH, LOCAL_WIDTH, WIDTH = np.cumsum(list(map(len, _STAGES))).tolist()
+KIND_OF_COLUMN = np.array([kind for stage in _STAGES for _, kind in stage])
 
 
-class Weights(NamedTuple):
-    rank: NDArray[np.float32]
-    presence: NDArray[np.float32]
+def put(features: Floats, columns: Mapping[str, Any]) -> None:
+    for name, values in columns.items():
+        features[:, COLUMN[name]] = values
 
-    @classmethod
-    def default(cls, is_builtin: bool = False, without: Collection[str] = ()) -> "Weights":
-        fitted = json.loads(BUILTIN_WEIGHTS.read_bytes()) if is_builtin else {}
-        pairs = [
-            (0, 0) if kind in without else fitted.get(name, pair)
-            for kind, own in WEIGHTS.items()
-            for name, pair in own.items()
-        ]
-        return cls(*np.array(pairs, np.float32).T.copy())
 
-    def contributions(self, features: NDArray[np.float32]) -> dict[str, float]:
-        """What each kind of evidence adds to a candidate's rank."""
-        added = (features * self.rank).tolist()
-        return {kind: round(sum(added[COLUMN[name]] for name in own), 2) + 0.0 for kind, own in WEIGHTS.items()}
+def block(first: str, width: int) -> slice:
+    return slice(COLUMN[first], COLUMN[first] + width)
+
+
+def best_of(values: Floats, starts: Ints, owners: Ints) -> Floats:
+    """For each row, the greatest value among its owner's rows. These are adjacent, and begin at `starts`."""
+    return np.maximum.reduceat(values, starts)[owners]
+
+
+def shares_of(scores: Floats, starts: Ints, owners: Ints) -> Floats:
+    """The softmax among each owner's rows."""
+    odds = np.exp(scores - best_of(scores, starts, owners))
+    shares: Floats = odds / np.add.reduceat(odds, starts)[owners]
+    return shares

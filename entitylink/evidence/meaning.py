@@ -1,4 +1,4 @@
-"""Evidence that needs no store: how near the built-in model's mention vectors lie to its vectors of the candidates."""
+"""What the built-in model's vectors say of mentions and of entities."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,50 +6,56 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from embedstore.vectors import Floats, Ints, unit_rows
-from entitylink.evidence.context import nearby_means
-from entitylink.evidence.features import COLUMN
+from embedstore.models.builtin.entities import entity_vectors
+from embedstore.models.builtin.tokens import TYPES
+from embedstore.vectors import Floats, unit_rows
+from embedstore.words import content_words
+from entitylink.evidence.networks import Weights
 from entitylink.evidence.profiles import Profile
 
-_OWN, _NEARBY, _SAME_NAME = range(3)
-_WITH_LABEL, _WITHOUT_LABEL = range(2)
-_COMPARED = {
-    "likeness": (_OWN, _WITH_LABEL),
-    "kind_likeness": (_OWN, _WITHOUT_LABEL),
-    "nearby_likeness": (_NEARBY, _WITHOUT_LABEL),
-    "name_likeness": (_SAME_NAME, _WITHOUT_LABEL),
-}
+OWN, SAME_NAME, NEARBY, TOPIC, TEXT = range(5)
+WITH_LABEL, WITHOUT_LABEL = range(2)
+# In the order of LIKENESSES.
+COMPARED = ((OWN, WITH_LABEL), *((reading, WITHOUT_LABEL) for reading in (OWN, SAME_NAME, NEARBY, TOPIC, TEXT)))
+_NEIGHBOURS, _TOPIC_REACH = 3, 40  # mentions on each side
 
 
-def readings_of(names: Sequence[str], vectors: NDArray[Any]) -> Floats:
-    """Three vectors for each mention: its own, the mean of those around it, and the mean of all with its name."""
+def readings_of(names: Sequence[str], vectors: NDArray[Any], texts: Floats) -> Floats:
+    """For each mention: its vector, the means of its namesakes, neighbours and surroundings, and its text's."""
     own, slots = unit_rows(vectors), dict[str, int]()
     groups = [slots.setdefault(name.lower(), len(slots)) for name in names]
     totals = np.zeros((len(slots), own.shape[1]), np.float32)
-    np.add.at(totals, groups, own)
-    return np.stack([own, nearby_means(own), unit_rows(totals)[groups]], 1)
+    for group, vector in zip(groups, own, strict=True):
+        totals[group] += vector
+    around = (nearby_means(own, reach) for reach in (_NEIGHBOURS, _TOPIC_REACH))
+    return np.stack([own, unit_rows(totals)[groups], *around, texts], 1)
 
 
-def add_meaning(
-    features: Floats, mentions: Ints, entities: Ints, profiles: Sequence[Profile], vectors: Floats, readings: Floats
-) -> None:
-    for name, (reading, side) in _COMPARED.items():
-        cosines = (readings[:, reading] @ vectors[:, side].T)[mentions, entities]
-        features[:, COLUMN[name]] = cosines
-        features[:, COLUMN[f"person_{name}"]] = cosines * features[:, COLUMN["person"]]
-    # An entity with little but a name lies less near to any mention, its own too.
-    undescribed = np.array([profile.terms.issubset(profile.label_words) for profile in profiles])[entities]
-    features[:, COLUMN["undescribed"]] = undescribed
-    features[:, COLUMN["undescribed_likeness"]] = undescribed * features[:, COLUMN["likeness"]]
+def text_vectors(texts: Sequence[str]) -> Floats:
+    """Texts read as though they described an entity, which tells cricket from football where names do not."""
+    return entity_vectors([("", " ".join(content_words(text)), "") for text in texts])[:, WITHOUT_LABEL]
 
 
-def add_types(features: Floats, mentions: Ints, types: Sequence[str]) -> None:
-    read_as, person, team = np.array(types)[mentions], features[:, COLUMN["person"]], features[:, COLUMN["team"]]
-    columns = {
-        "person_as_person": person * (read_as == "person"),
-        "other_as_person": (1 - person) * (read_as == "person"),
-        "team_as_organisation": team * (read_as == "organisation"),
-        "other_as_place": (1 - person) * (1 - team) * (read_as == "place"),
-    }
-    for name, values in columns.items():
-        features[:, COLUMN[name]] = values
+def nearby_means(own: Floats, reach: int) -> Floats:
+    running = np.concatenate([np.zeros((1, own.shape[1]), np.float32), np.cumsum(own, axis=0)])
+    at = np.arange(len(own))
+    first, last = np.maximum(at - reach, 0), np.minimum(at + reach + 1, len(own))
+    means: Floats = (running[last] - running[first] - own) / (last - first)[:, None].astype(np.float32)
+    return means
+
+
+def for_mention_axes(readings: Floats) -> Floats:
+    return np.hstack([readings[:, OWN], readings[:, TOPIC], readings[:, TEXT] / 2])
+
+
+def for_entity_axes(vectors: Floats) -> Floats:
+    return vectors[:, WITHOUT_LABEL]
+
+
+def types_of(profiles: Sequence[Profile], vectors: Floats, weights: Weights) -> Floats:
+    """The chance of each of TYPES for some entities. Vectors beyond the profiles' get zeros."""
+    odds = np.exp(vectors.reshape(len(vectors), -1) @ weights.entity_types)
+    chances: Floats = odds / odds.sum(1, keepdims=True)
+    chances[[at for at, profile in enumerate(profiles) if profile.is_person]] = np.equal(TYPES, "person")
+    chances[len(profiles) :] = 0
+    return chances

@@ -1,7 +1,7 @@
 """p(e|m): how often each name links to each entity, from a MediaWiki dump or a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -9,6 +9,7 @@ import numpy as np
 
 from embedstore.corpora.base import Opened, ReadOptions
 from embedstore.corpora.wiki import articles
+from embedstore.vectors import Floats, Ints
 from kbindex.core.artefacts import Arrays
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, open_bytes, plain_name
@@ -20,44 +21,64 @@ from kbindex.names import name_key
 from kbindex.snapshot import Snapshot
 
 _WIKILINK = re.compile(r"\[\[([^\[\]|#]+)(?:#[^\[\]|]*)?(?:\|([^\[\]]+))?\]\]")
+_REDIRECT = re.compile(r"\s*#redirect\s*:?\s*\[\[([^\]|#]+)", re.IGNORECASE)
 _PER_NAME = 30
 
 
 class Priors:
-    """Sorted hashes of names, each with an entity's code and its probability."""
+    """Tables of names' sorted hashes, each with an entity's code and its share. The first that has a name counts."""
 
-    def __init__(self, arrays: Arrays, kb: Snapshot) -> None:
-        self._names, self._codes, self._shares = (arrays[f"prior_{part}"] for part in ("names", "codes", "shares"))
-        self._kb = kb
+    def __init__(self, kb: Snapshot, *tables: Arrays) -> None:
+        self._kb, self._tables = kb, [table for table in tables if len(table.get("prior_names", ()))]
 
-    def of(self, name: str) -> dict[int, float]:
-        code = np.uint64(self._kb.key_code(name_key(name)))
-        rows = slice(self._names.searchsorted(code), self._names.searchsorted(code, "right"))
-        targets = map(self._kb.target, self._codes[rows].tolist())
-        return {n: share for n, share in zip(targets, self._shares[rows].tolist(), strict=True) if n is not None}
+    def of(self, names: Sequence[str]) -> tuple[Ints, Ints, Floats]:
+        """For each link, its name's place, its entity and its share."""
+        codes, rows = np.array([self._kb.key_code(name_key(name)) for name in names], np.uint64), []
+        is_new = np.ones(len(names), bool)
+        for table in self._tables:
+            starts, ends = (table["prior_names"].searchsorted(codes, side) for side in ("left", "right"))
+            for at in np.flatnonzero(is_new & (starts < ends)).tolist():
+                links = zip(
+                    *(table[f"prior_{part}"][starts[at] : ends[at]].tolist() for part in ("codes", "shares")),
+                    strict=True,
+                )
+                rows += [(at, number, share) for code, share in links if (number := self._kb.target(code)) is not None]
+            is_new &= starts == ends
+        owners, entities, shares = np.array(rows).reshape(-1, 3).T
+        return owners.astype(np.int64), entities.astype(np.int64), shares.astype(np.float32)
+
+
+def page_title(target: str) -> str:
+    title = " ".join(target.partition("#")[0].replace("_", " ").split())
+    return title[:1].upper() + title[1:]
+
+
+def redirect_of(target: str | None, wikitext: str) -> str:
+    """Older dumps say so only in the page's text."""
+    return page_title(target or (written[1] if (written := _REDIRECT.match(wikitext)) else ""))
+
+
+def wiki_links(path: PathLike) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+    """Each page's title, the title that it redirects to if any, and the text and target of its links."""
+    with open_bytes(path) as stream:
+        for _, page, target, wikitext in articles(Opened(Path(path), stream, ReadOptions())):
+            links = [(text or title, page_title(title)) for title, text in _WIKILINK.findall(wikitext)]
+            yield page, redirect_of(target, wikitext), links
 
 
 def _entries(path: PathLike) -> Iterator[tuple[str | None, str, float, str | None]]:
     """A name's key, its target and a count; or a redirect's title and, last, its target."""
-
-    def title(text: str) -> str:
-        text = " ".join(text.replace("_", " ").split())
-        return text[:1].upper() + text[1:]
-
     if plain_name(path).suffix != ".xml":
         with open_table(path, ["name|mention", "entity|id", "count|prior|probability"], "Add a header line.") as table:
             for row in table:
                 entity = plain_id(row["entity"])
                 yield name_key(row["name"]), as_title(entity) if "/" in entity else entity, row.amount("count"), None
         return
-    with open_bytes(path) as stream:
-        for _, page, redirect, wikitext in articles(Opened(Path(path), stream, ReadOptions())):
-            if redirect is not None:
-                yield None, page, 0, title(redirect)
-            else:
-                yield from (
-                    (name_key(text or target), title(target), 1, None) for target, text in _WIKILINK.findall(wikitext)
-                )
+    for page, redirect, links in wiki_links(path):
+        if redirect:
+            yield None, page, 0, redirect
+        else:
+            yield from ((name_key(text), target, 1, None) for text, target in links)
 
 
 def count_priors(kb: Snapshot, path: PathLike, scratch: Path) -> Arrays:

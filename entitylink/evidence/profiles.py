@@ -30,7 +30,7 @@ class Profile(Struct, gc=False):
     classes: tuple[str, ...] = ()
     fame: float = 0
     degree: int = 0
-    is_newcomer: bool = False
+    has_popularity: bool = False
     is_person: bool = False
     is_common_noun: bool = False
     code: int = 0
@@ -53,12 +53,13 @@ class Profiles:
         self.kb = kb
         self._person_words = kb.person_words
         self.get = lru_cache(_REMEMBERED)(self._profile)
+        self._class_label = lru_cache(_REMEMBERED)(self._label_of_id)
+        self._target_label = lru_cache(_REMEMBERED)(self._label_of_code)
 
     def fields(self, profile: Profile) -> tuple[str, str, str]:
         """What the KB says of the entity: its label, what it is, and what it links to."""
         card = self.kb.card(profile.number)
-        classes = ((name, self.kb.number_of(name)) for name in profile.classes[:3])
-        kinds = [self.kb.card(found).label if found is not None else name * card.is_own for name, found in classes]
+        kinds = [self._class_label(name) or name * card.is_own for name in profile.classes[:3]]
         facts = dict.fromkeys(filter(None, [split_qualifier(profile.label)[1], card.description[:300], *kinds]))
         linked = dict.fromkeys(
             label for label in self.linked_labels(profile, _LINKS_IN_TEXT) if label and label not in facts
@@ -72,8 +73,17 @@ class Profiles:
 
     def linked_labels(self, profile: Profile, most: int) -> list[str]:
         """Links to much-linked entities come first, since they say the most about what kind of thing it is."""
-        linked = map(self.kb.target, profile.links[np.argsort(~profile.link_inlinks)[:most]].tolist())
-        return [self.kb.card(number).label for number in linked if number is not None]
+        if not len(profile.links):
+            return []
+        return list(
+            filter(None, map(self._target_label, profile.links[(~profile.link_inlinks).argsort()[:most]].tolist()))
+        )
+
+    def _label_of_id(self, identifier: str) -> str:
+        return "" if (number := self.kb.number_of(identifier)) is None else self.kb.card(number).label
+
+    def _label_of_code(self, code: int) -> str:
+        return "" if (number := self.kb.target(code)) is None else self.kb.card(number).label
 
     def _profile(self, number: int) -> Profile:
         card, (links, link_inlinks), inlinks = self.kb.card(number), self.kb.links(number), self.kb.inlinks(number)
@@ -89,7 +99,7 @@ class Profiles:
             classes=card.classes,
             fame=math.log1p(card.popularity + inlinks + len(links) / 4),
             degree=inlinks + len(links),
-            is_newcomer=WIKIDATA in self.kb.sources and card.is_own and not card.popularity,
+            has_popularity=card.popularity > 0 or (card.is_own and WIKIDATA in self.kb.sources),
             is_person=is_person,
             is_common_noun=not card.is_own and label.islower(),
             code=self.kb.id_code(card.same_as or card.id),

@@ -1,69 +1,22 @@
-"""`supervised`: a small network over the label-free evidence and what the labels remember.
-
-Mentions with a KB and mentions with given candidates each have their own head, which corrects the prior. A head that
-saw no labels corrects nothing, so a model trained on news cannot fall below the prior on tweets' candidate files.
-"""
+"""What `supervised` reads: the default ranker's scores and evidence, and what the labels remember."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from embedstore.models.encoders import Encoder
 from embedstore.vectors import Floats, ridge_map, unit_rows
 from entitylink.evidence.context import inputs_of
-from entitylink.evidence.features import WITHOUT_MEANING
 from entitylink.supervised.cases import Case, Group, LinkCounts
+from entitylink.supervised.committee import MEMBERS, OWN_FEATURES
 from entitylink.supervised.fitting import Batch, padded
-from entitylink.supervised.formulas import NEVER
 from kbindex.core.artefacts import Arrays
 
-OWN_FEATURES = 24
 MENTIONS_AT_ONCE = 100
-WIDTH = WITHOUT_MEANING.stop
 _BY_CONTEXT = slice(14, 18)  # the columns of `_features` that compare a candidate with the expected and seen vectors
-_HIDDEN, _RIDGE = 64, 1.0
-
-
-def without_clusters(arrays: Arrays) -> Arrays:
-    """A network of format 1 has one more feature at the end of each half of its input, and it was always zero."""
-    width, narrowed = WIDTH + OWN_FEATURES, {}
-    for head in range(2):
-        hidden, out = f"network.hidden.{head}.0.weight", f"network.out.{head}.weight"
-        if arrays[hidden].shape[1] > 2 * width:
-            narrowed[hidden], narrowed[out] = np.delete(arrays[hidden], [width, -1], 1), arrays[out][:, :-1]
-    return arrays | narrowed
-
-
-class BlendNetwork(nn.Module):
-    learning_rate = 2e-3
-
-    def __init__(self) -> None:
-        super().__init__()
-        width = WIDTH + OWN_FEATURES
-        self.hidden = nn.ModuleList(
-            nn.Sequential(nn.Linear(2 * width, _HIDDEN), nn.GELU(), nn.Dropout(0.2)) for _ in range(2)
-        )
-        self.out = nn.ModuleList(nn.Linear(_HIDDEN + width, 1) for _ in range(2))
-        for parameter in self.out.parameters():
-            nn.init.zeros_(parameter)
-
-    def forward(self, batch: Batch) -> Tensor:
-        features, head = batch["features"], int(batch["given"])
-        lead = features - features.masked_fill(~batch["in_use"][:, :, None], NEVER).amax(1, keepdim=True)
-        hidden = self.hidden[head](torch.cat([features, lead], 2))
-        scores: Tensor = 5 * features[:, :, 0] + self.out[head](torch.cat([hidden, 5 * features], 2))[:, :, 0]
-        return scores
-
-    def loss(self, scores: Tensor, batch: Batch) -> Tensor:
-        return nn.functional.cross_entropy(
-            scores.masked_fill(~batch["in_use"], NEVER), batch["gold"], ignore_index=-1, reduction="sum"
-        )
-
-    def shares(self, scores: Tensor) -> Tensor:
-        return scores.softmax(1)
+_RIDGE = 1.0
 
 
 @dataclass
@@ -125,7 +78,7 @@ class BlendInputs:
         return Memory(mapping, entities, unit_rows(contexts.reshape(2 * len(contexts), -1)).reshape(-1, width))
 
     def batch(self, groups: Sequence[Group], counts: LinkCounts, memory: Memory) -> Batch:
-        cases, rows = [case for group in groups for case in group], []
+        cases, rows, starts = [case for group in groups for case in group], [], []
         for group in groups:
             inputs = np.stack([self._inputs[id(case)][0] for case in group])
             expected = (inputs @ memory.mapping).reshape(len(group), 2, -1)
@@ -136,19 +89,21 @@ class BlendInputs:
                     for other, theirs in zip(group, own, strict=True)
                     if other.name == case.name and other.ids == case.ids
                 ]
-                kb = (
-                    np.zeros((len(features), WIDTH))
-                    if case.options.features is None
-                    else case.options.features[:, WITHOUT_MEANING] / 3
-                )
-                rows.append(np.hstack([features, np.mean(twins, axis=0), kb]).astype(np.float32))
+                evidence, surprise = case.evidence, counts.surprise(case)
+                row = np.zeros((len(evidence), OWN_FEATURES), np.float32)
+                row[: len(features)] = np.hstack([features, np.mean(twins, axis=0)])
+                rows.append(np.hstack([row, surprise[: len(row), None] / 2, evidence / 2], dtype=np.float32))
+                scores = case.options.scores
+                starts.append(np.log(case.prior + 1e-6) if scores is None else scores + surprise)
         places = padded([np.arange(len(row)) for row in rows], -1)
         return {
             "features": padded(rows),
+            "start": padded(starts),
             "given": torch.tensor(cases[0].is_given),
             "places": places,
             "in_use": places >= 0,
-            "gold": torch.tensor([case.gold for case in cases]),
+            "gold": torch.tensor([len(case.ids) if case.is_null else case.gold for case in cases]),
+            "fold": torch.tensor([group[0].key % MEMBERS for group in groups for _ in group]),
         }
 
     def _vectors(self, case: Case) -> Floats:

@@ -71,8 +71,8 @@ def load_weights(network: Network, arrays: Arrays, prefix: str = "network.") -> 
 
 def fit(
     network: Network, training: list[Batch], validation: list[Batch], epochs: int, seed: int, path: Path, run: str
-) -> int:
-    """Leave the network at its best epoch, and return how many validation mentions it then gets right."""
+) -> None:
+    """Leave the network at its best epoch."""
     device = on_gpu(lambda: _tried_on_gpu(network, training[0])) or "cpu"
     optimiser = torch.optim.Adam(network.to(device).parameters(), network.learning_rate)
     state, best = _resume(network, optimiser, path, run)
@@ -87,7 +87,7 @@ def fit(
                 optimiser.step()
                 bar.update()
             state.epoch += 1
-            right = sum(int((predict(network, batch).argmax(1) == batch["gold"]).sum()) for batch in validation)
+            right = _count_right(network, validation)
             if right >= state.best_right:
                 state.best_epoch, state.best_right, best = state.epoch, right, weights_of(network)
             moments = {
@@ -98,7 +98,15 @@ def fit(
             with staged(path) as draft:
                 save_artefact(draft, state, best | weights_of(network, "latest.") | moments)
     load_weights(network, best)
-    return state.best_right
+
+
+def _count_right(network: Network, batches: list[Batch]) -> int:
+    return sum(int((predict(network, batch).argmax(1) == batch["gold"]).sum()) for batch in batches)
+
+
+def share_right(network: Network, batches: list[Batch], total: int | None) -> float:
+    """Of `total` mentions, or of those whose answer the batches have."""
+    return _count_right(network, batches) / max(1, total or sum(int((batch["gold"] >= 0).sum()) for batch in batches))
 
 
 def _tried_on_gpu(network: Network, batch: Batch) -> str:

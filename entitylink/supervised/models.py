@@ -15,6 +15,7 @@ from embedstore.words import content_words
 from entitylink.evidence.profiles import Profile, Profiles
 from entitylink.supervised import blend, slides
 from entitylink.supervised.cases import Group, LinkCounts, folds
+from entitylink.supervised.committee import Committee
 from entitylink.supervised.embeddings import Space
 from entitylink.supervised.fitting import Batch, Network, bundles
 from kbindex.core.artefacts import Arrays, as_json_array, from_json_array
@@ -32,6 +33,8 @@ class Lore(Struct):
     unigrams: dict[str, int] = {}
     entity_words: dict[str, list[str]] = {}
     randomise: list[str] = []
+    expected: dict[str, dict[str, float]] = {}
+    labels: dict[int, str] = {}  # by their cases' keys
 
 
 @dataclass
@@ -43,11 +46,11 @@ class Model:
     arrays: Arrays
 
     def __post_init__(self) -> None:
-        self.counts = LinkCounts(self.lore.links)
+        self.counts = LinkCounts(self.lore.links, self.lore.expected)
         self.inputs: blend.BlendInputs | slides.SlidesInputs
         if self.name == "supervised":
             self.inputs = blend.BlendInputs(load_encoder(self.spec, core_count()), self.arrays["centre"])
-            self.network: Network = blend.BlendNetwork()
+            self.network: Network = Committee()
             self.size = blend.MENTIONS_AT_ONCE
         else:
             space = Space(
@@ -86,7 +89,8 @@ class Model:
         return cls(name, spec, profiles, from_json_array(arrays["lore"], Lore), arrays)
 
     def to_arrays(self) -> Arrays:
-        lore = replace(self.lore, links=self.counts.rows(), entities=list(self.memory.entities) if self.memory else [])
+        entities = list(self.memory.entities) if self.memory else []
+        lore = replace(self.lore, links=self.counts.rows(), expected=self.counts.expected, entities=entities)
         return self.arrays | {"lore": as_json_array(lore)} | (self.memory.to_arrays() if self.memory else {})
 
     def training_batches(self, groups: list[Group]) -> list[Batch]:
@@ -102,15 +106,18 @@ class Model:
         self._remember(groups)
         return [batch for batch in batches if (batch["gold"] >= 0).any()]
 
-    def remember(self, groups: list[Group]) -> None:
-        """Replace what is known of names and contexts. The network learnt to use it out of fold, so it still fits."""
-        if isinstance(self.inputs, blend.BlendInputs):
-            self.inputs.prepare(groups)
-        self._remember(groups)
+    def remember(self, documents: list[Group]) -> None:
+        """Count all the labels, those that no candidate reached too. The network learnt to use counts out of fold."""
+        self.counts = LinkCounts.of(documents)
+        if self.name == "supervised":
+            self.lore.labels = {case.key: case.answer for own in documents for case in own if case.answer is not None}
 
     def batches(self, groups: Sequence[Group]) -> list[tuple[list[Group], Batch]]:
         self.inputs.prepare(groups)
-        return [(bundle, self._batch(bundle)) for bundle in bundles(groups, self.size)]
+        batches = [(bundle, self._batch(bundle)) for bundle in bundles(groups, self.size)]
+        for _, batch in batches:  # no member has learnt from these
+            batch.pop("fold", None)
+        return batches
 
     def _remember(self, groups: list[Group]) -> None:
         self.counts = LinkCounts.of(groups)

@@ -18,10 +18,13 @@ from embedstore.pipeline import Encoded, Pipeline
 from embedstore.storage.blocks import Blocks, StoreManifest, digest
 from embedstore.storage.folder import Provenance, existing_blocks
 from embedstore.store import folder_of
+from embedstore.vectors import Floats
 from embedstore.words import content_words
+from entitylink.default_ranker import DefaultRanker
 from entitylink.evidence.weighing import Weighed
-from entitylink.rankers import LabelFreeRanker, Trained, load_trained, rankers
-from entitylink.supervised.cases import Group, make_cases
+from entitylink.rankers import Trained, load_trained, rankers
+from entitylink.supervised.cases import NULL, Case, Group, make_cases
+from entitylink.supervised.corrections import as_labelled
 from kbindex.core.artefacts import FORMAT, Arrays
 from kbindex.core.errors import InputError, require_extra
 from kbindex.core.files import PathLike, require_file
@@ -32,21 +35,22 @@ if TYPE_CHECKING:
     from entitylink.supervised.models import Model
 
 _PAGE_WORDS = 100
-_MENTION_ENCODER = "google-bert/bert-base-uncased"
+_SLIDES_THRESHOLD = 0.02
+_MENTION_ENCODER = "google-bert/bert-base-uncased"  # it sees what the built-in model, and so the default ranker, misses
 _TITLE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class SupervisedRanker:
-    """It orders the candidates. Whether the KB has the entity at all is still the label-free evidence's verdict."""
+    """The slides' models only order the candidates, and answer null where the default ranker is all but sure of it."""
 
-    threshold = person_threshold = 0.02
-
-    def __init__(self, base: LabelFreeRanker, model: "Model | None", made: object) -> None:
-        self._base, self._model, self.weigher, self.made = base, model, base.weigher, made
-        self.needs_vectors = model is not None and model.name == "supervised"
+    def __init__(self, default: DefaultRanker, model: "Model | None", made: object) -> None:
+        self.default, self._model, self.made = default, model, made
+        self._weighs_null = model is not None and model.name == "supervised"
+        self.needs_vectors = self._weighs_null or default.needs_vectors
+        self.threshold = None if self._weighs_null else _SLIDES_THRESHOLD
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
-        by_document, groups = make_cases(documents, self._base.rank(documents))
+        by_document, groups = make_cases(documents, self.default, self._weighs_null)
         shares = {id(case): case.prior for cases in by_document for case in cases}
         if self._model and groups:
             from entitylink.supervised.fitting import predict
@@ -56,35 +60,39 @@ class SupervisedRanker:
                 for case, own, places in zip(
                     cases, predict(self._model.network, batch).numpy(), batch["places"].numpy(), strict=True
                 ):
-                    shares[id(case)] = np.zeros_like(case.prior)
+                    shares[id(case)] = np.zeros(max(len(case.prior), places.max() + 1), np.float32)
                     shares[id(case)][places[places >= 0]] = own[places >= 0]
-        return [
-            [
-                replace(
-                    c.options, features=None, beliefs=shares[id(c)] * (1 if c.is_given else c.options.beliefs.sum())
-                )
-                for c in cases
-            ]
-            for cases in by_document
-        ]
+        return [[self._weighed(case, shares[id(case)]) for case in cases] for cases in by_document]
+
+    def _weighed(self, case: Case, shares: Floats) -> Weighed:
+        options = case.options
+        if not (self._model and self._weighs_null):
+            return replace(options, scores=None, beliefs=shares * (1 if case.is_given else options.beliefs.sum()))
+        if options.scores is None:
+            options = replace(options, beliefs=shares)
+        elif options.profiles:
+            options = options.adjusted("labels", np.log(shares + 1e-12) - options.scores)
+        return as_labelled(case, options, self._model.lore.labels, self._model.counts, self.default.profiles)
 
 
-def open_supervised(kb: KnowledgeBase | None, store: Store | None, name: str) -> SupervisedRanker:
-    base = LabelFreeRanker.open(kb)
+def open_supervised(
+    kb: KnowledgeBase | None, store: Store | None, encoder: EncoderSpec | None, name: str
+) -> SupervisedRanker:
+    default = DefaultRanker(kb, encoder)
     if name == "prior":
-        return SupervisedRanker(base, None, name)
+        return SupervisedRanker(default, None, name)
     if store is None:
         raise InputError(f"The model {name!r} lives in the store that it was trained in. Give that with --store.")
     trained, arrays = load_trained(kb, store, name)
     require_extra("models", f"The model {name}")
-    from entitylink.supervised.blend import without_clusters
+    from entitylink.supervised.committee import from_format_1
     from entitylink.supervised.fitting import load_weights
     from entitylink.supervised.models import Model
 
     assert trained.entity_encoder
-    model = Model.from_arrays(name, trained.entity_encoder, base.profiles, arrays)
-    load_weights(model.network, without_clusters(arrays) if name == "supervised" else arrays)
-    return SupervisedRanker(base, model, trained)
+    model = Model.from_arrays(name, trained.entity_encoder, default.profiles, arrays)
+    load_weights(model.network, from_format_1(arrays) if name == "supervised" else arrays)
+    return SupervisedRanker(default, model, trained)
 
 
 def train_supervised(
@@ -112,7 +120,7 @@ def train_supervised(
     vectors = str(word_vectors) if word_vectors else entity_encoder or _TITLE_ENCODER
     spec = None if name == "prior" else EncoderSpec.resolve(vectors)
     pages = {str(page.id): _key_words(page.text) for page in Corpus(page_text)} if page_text else {}
-    folder, base = folder_of(store), LabelFreeRanker.open(kb)
+    folder, is_blend = folder_of(store), name == "supervised"
     with sole_writer(folder, "store"):
         blocks = existing_blocks(folder)
         manifest = (
@@ -122,37 +130,45 @@ def train_supervised(
         )
         if blocks:
             require_same_encoder(manifest.encoder, folder, Settings(encoder=encoder))
-        pipeline = Pipeline(manifest.encoder if name == "supervised" else None)
-        groups, _ = _groups(kb, base, pipeline, training)
+        default = DefaultRanker(kb, manifest.encoder)
+        pipeline = Pipeline(manifest.encoder if is_blend or default.needs_vectors else None)
+        documents, groups = _labelled_cases(kb, default, pipeline, training, is_blend)
         if validation is not None:
-            fitted, (held, total) = groups, _groups(kb, base, pipeline, validation)
+            fitted, (scored, held) = groups, _labelled_cases(kb, default, pipeline, validation, is_blend)
+        elif is_blend:  # its members check each other
+            fitted, scored, held = groups, documents, []
         else:  # the last tenth stands in
             fitted = groups[: len(groups) - len(groups) // 10]
-            held = groups[len(fitted) :] or groups
-            total = max(1, sum(case.gold >= 0 for group in held for case in group))
+            scored = held = groups[len(fitted) :] or groups
         if blocks is None:
             Blocks(folder).commit(manifest, [])
         shelf, arrays = rankers(Store(folder)), Arrays()
-        checkpoint = folder / f"{name}.checkpoint"
-        right = sum(case.gold == case.prior.argmax() for group in held for case in group)
+        checkpoint, cases = folder / f"{name}.checkpoint", [case for own in scored for case in own]
+        share = float(np.mean([case.gold == case.prior.argmax() for case in cases if case.gold >= 0]))
         if spec:
             import torch
 
-            from entitylink.supervised.fitting import EPOCHS, fit, weights_of
+            from entitylink.supervised.fitting import EPOCHS, fit, share_right, weights_of
             from entitylink.supervised.models import Model
 
             torch.manual_seed(seed)
-            model = Model.new(name, spec, base.profiles, fitted, pages, list(randomise))
-            batches, checks = model.training_batches(fitted), [batch for _, batch in model.batches(held)]
+            model = Model.new(name, spec, default.profiles, fitted, pages, list(randomise))
+            batches = model.training_batches(fitted)
+            checks = [batch for _, batch in model.batches(held)] if held else batches
             run = digest(
                 FORMAT, training, validation, spec, seed, pages, randomise, kb and (kb.snapshot.id, kb.snapshot.edition)
             ).hex()
-            right = fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
-            if len(fitted) < len(groups):
-                model.remember(groups)
+            fit(model.network, batches, checks, epochs or EPOCHS, seed, checkpoint, run)
+            if is_blend:
+                model.network.choose_trust(checks)
+            share = share_right(model.network, checks, sum(c.gold >= 0 for c in cases) if not is_blend else None)
+            model.remember(documents if is_blend else groups)
             arrays = model.to_arrays() | weights_of(model.network)
+        reach = np.mean([case.gold >= 0 for case in cases if case.answer])
         examples = sum(case.gold >= 0 for group in groups for case in group)
-        trained = Trained(name, Provenance.now(kb, manifest), spec, examples, seed, round(100 * int(right) / total, 2))
+        trained = Trained(
+            name, Provenance.now(kb, manifest), spec, examples, seed, round(100 * float(share * reach), 2)
+        )
         shelf.save(name, trained, arrays)
         discard(checkpoint)
     return trained
@@ -175,23 +191,21 @@ def _key_words(text: str) -> list[str]:
     return [word for word, _ in Counter(content_words(text)).most_common(_PAGE_WORDS)]
 
 
-def _groups(
-    kb: KnowledgeBase | None, base: LabelFreeRanker, pipeline: Pipeline, documents: list[Document]
-) -> tuple[list[Group], int]:
-    """The groups with their gold marked, and how many mentions have a gold entity that could be found."""
+def _labelled_cases(
+    kb: KnowledgeBase | None, default: DefaultRanker, pipeline: Pipeline, documents: list[Document], is_blend: bool
+) -> tuple[list[list[Case]], list[Group]]:
+    """By document and by group, with their labels. An entity that the KB lacks counts as null."""
     encoded = [each for batch in pipeline.stream(with_progress(documents, "Reading labels")) for each in batch]
-    by_document, groups = make_cases(encoded, base.rank(encoded))
-    resolved, total = kb.snapshot.resolve(gold_labels(documents)) if kb else {}, 0
+    by_document, groups = make_cases(encoded, default, is_blend)
+    resolved = kb.snapshot.resolve(gold_labels(documents)) if kb else {}
     for document, cases in zip(documents, by_document, strict=True):
         for mention, case in zip(document.mentions or [], cases, strict=True):
-            if isinstance(mention.entity, str) and (
-                gold := mention.entity if case.is_given else resolved.get(mention.entity)
-            ):
-                total += 1
-                case.gold = case.ids.index(gold) if gold in case.ids else -1
+            if mention.entity is not msgspec.UNSET:
+                case.answer = (mention.entity if case.is_given else resolved.get(mention.entity or NULL)) or NULL
+                case.gold = case.ids.index(case.answer) if case.answer in case.ids else -1
     if not any(case.gold >= 0 for group in groups for case in group):
         raise InputError(
             f"No gold entity, such as {gold_labels(documents)[0]!r}, is among its mention's candidates. Check that "
             "the labels use the KB's ids, Wikipedia titles or URIs."
         )
-    return groups, total
+    return by_document, groups

@@ -8,7 +8,7 @@ from kbindex.core.files import cache_folder
 from kbindex.core.publish import discard, staged
 from kbindex.storage.generations import Generation
 
-_VERSION = 2
+_VERSION = 3
 
 
 def derived_folder(generation: Generation, layer: str) -> Path:

@@ -19,7 +19,7 @@ OPENING_WORDS_SQL = r"""
 DEMONYMS_SQL = """
     SELECT replace(lower(strip_accents(word)), ' ', '') AS form, target
     FROM (SELECT word, target, count(*) AS uses FROM opening_words GROUP BY ALL)
-    QUALIFY uses >= 3 AND uses >= 0.4 * sum(uses) OVER (PARTITION BY word)
+    QUALIFY uses >= 3 AND uses >= 0.15 * sum(uses) OVER (PARTITION BY word)
 """
 
 # The words that, in the descriptions of entities with a class, nearly always mean a person.

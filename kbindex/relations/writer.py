@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from kbindex.core.checksums import write_sums
 from kbindex.core.publish import scratch_folder
 from kbindex.names import ACRONYM_SQL, LOOSE_WORDS_SQL, WITHOUT_QUALIFIER_SQL
+from kbindex.records import WIKIDATA
 from kbindex.relations import policy
-from kbindex.relations.forms import FORM_FIELDS, LONGEST_PART, Match
+from kbindex.relations.forms import FAME_STEP, FORM_FIELDS, LONGEST_PART, MATCH_MASK, NEWCOMER, Match
 from kbindex.storage import index
 from kbindex.storage.database import (
     DEFAULT_MEMORY,
@@ -44,16 +45,19 @@ def write_relations(generation: Generation, layer: str, folder: Path, memory: in
             SET search_path = 'memory,steps'; SET force_compression = 'uncompressed';
             CREATE VIEW links AS {policy.LINKS_SQL};
             CREATE VIEW own_entities AS FROM {attach(connection, generation, layer)}.entities;
-            CREATE VIEW own_names AS FROM {attach(connection, generation, layer)}.names
+            CREATE VIEW own_names AS FROM {attach(connection, generation, layer)}.names;
+            CREATE VIEW own_shadowed AS FROM {attach(connection, generation, layer)}.shadowed
         """)
         writer = _Writer(connection, folder, generation.first_number(layer), generation.manifest.layers[layer])
         with showing_progress(connection, "Counting links"):
             writer.count_links(is_main=layer == MAIN)
+            writer.write_fames(any(source.name == WIKIDATA for source in generation.manifest.sources))
         with showing_progress(connection, "Indexing links"):
             writer.write_links()
         with showing_progress(connection, "Indexing parts of names"):
             writer.write_forms()
         writer.write_person_words()
+        writer.write_shadowed()
     write_sums(folder, sorted(path.name for path in folder.iterdir()))
 
 
@@ -75,13 +79,14 @@ class _Writer:
             self._step("inlinks", "SELECT target, count(*)::UINTEGER AS inlinks FROM reaching GROUP BY target")
         self._step(
             "linked",
-            """SELECT number AS entity, same_as, kind = 'entity' AS bears, priority::SMALLINT AS priority, popularity,
-                      coalesce(len(claim_items), 0) AS claims, inlinks
+            f"""SELECT number AS entity, same_as, kind = 'entity' AS bears, priority::SMALLINT AS priority, popularity,
+                      coalesce(len(claim_items), 0) AS claims, inlinks,
+                      source != '{WIKIDATA}' AND popularity = 0 AS is_unrated
                FROM own_entities LEFT JOIN inlinks ON target = id""",
         )
         self._step(
             "prominence",
-            f"""SELECT entity, bears, priority, inlinks, {policy.FAME_SQL} AS fame FROM (
+            f"""SELECT entity, bears, priority, inlinks, is_unrated, {policy.FAME_SQL} AS fame FROM (
                     SELECT linked.* REPLACE (coalesce(linked.inlinks, twin.inlinks, 0)::UINTEGER AS inlinks)
                     FROM linked LEFT JOIN inlinks AS twin ON target = same_as
                 )""",
@@ -89,6 +94,21 @@ class _Writer:
         with (self._folder / "inlinks").open("wb") as file:
             for counts in self._by_entity("SELECT entity, inlinks FROM prominence WHERE inlinks > 0"):
                 file.write(counts.astype("<u4").data)
+
+    def write_fames(self, has_wikidata: bool) -> None:
+        steps = f"least({NEWCOMER - 1}, round(ln(1 + greatest(fame, 0)) / {FAME_STEP}))::INTEGER"
+        query = f"SELECT entity, if(is_unrated AND {has_wikidata}, {NEWCOMER}, {steps}) FROM prominence WHERE bears"
+        counts = np.zeros(NEWCOMER + 1, "<i8")
+        with (self._folder / "fames").open("wb") as file:
+            for fames in self._by_entity(query):
+                file.write(fames.astype("u1").data)
+                counts += np.bincount(fames, minlength=len(counts))
+        (self._folder / "fame_counts").write_bytes(counts.data)
+
+    def write_shadowed(self) -> None:
+        with (self._folder / "shadowed").open("wb") as file:
+            for batch in batches_of(self._connection, "FROM own_shadowed ORDER BY number"):
+                file.write(column(batch, "number").astype("<u4").data)
 
     def write_links(self) -> None:
         """A link is the index's hash of its target's id, so it holds in every layer."""
@@ -144,18 +164,20 @@ class _Writer:
                 )""",
         ):
             self._connection.execute(f"INSERT INTO steps.forms {self._coded(forms)}")
-        query = f"""
-            SELECT code, entity, match, words, is_label FROM forms
-            ORDER BY code, match NOT IN ({Match.WHOLE}, {Match.ADJECTIVE}), priority DESC, fame DESC,
-                     entity, match, is_label DESC, words
+        query = """
+            SELECT code, entity, words, is_label FROM forms
+            ORDER BY code, priority DESC, fame DESC, entity, is_label DESC, words
         """
+        last = np.zeros((2, 1), np.uint64)
         with (self._folder / "form_codes").open("wb") as codes, (self._folder / "forms").open("wb") as file:
             for batch in batches_of(self._connection, query):
-                codes.write(column(batch, "code").data)
+                pairs = np.hstack([last, np.array([column(batch, "code"), column(batch, "entity")], np.uint64)])
+                is_new, last = np.diff(pairs).any(0), pairs[:, -1:]  # an entity's aliases often share a part
                 rows = np.empty(len(batch), FORM_FIELDS)
                 for name, _ in FORM_FIELDS:
                     rows[name] = column(batch, name)
-                file.write(rows.tobytes())
+                codes.write(column(batch, "code")[is_new].data)
+                file.write(rows[is_new].tobytes())
 
     def write_person_words(self) -> None:
         self._step("described", policy.DESCRIBED_SQL)
@@ -168,7 +190,7 @@ class _Writer:
     @staticmethod
     def _coded(forms: str) -> str:
         return f"""
-            SELECT {key_hash_sql("form")} AS code, entity, priority, fame, match::UTINYINT AS match,
+            SELECT ({key_hash_sql("form")} & ~{MATCH_MASK}::UBIGINT) | match::UBIGINT AS code, entity, priority, fame,
                    least(size, 255)::UTINYINT AS words, is_label::UTINYINT AS is_label
             FROM ({forms}) WHERE form != ''
         """

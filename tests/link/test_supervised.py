@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from embedstore import Corpus
+from embedstore import Corpus, Store
 from entitylink import Linker
-from entitylink.supervised import blend, fitting, formulas
+from entitylink.supervised import committee, fitting, formulas
 from entitylink.supervised.slides import select_candidates
 from helpers import SMALL_ENCODER, marked, refused, run_json, shared, write_lines
 
@@ -168,14 +168,34 @@ def test_a_model_trained_with_a_kb_leaves_given_priors_alone(demo, tmp_path):
     )
 
 
-def test_a_network_of_format_1_scores_as_it_did(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(blend, "WIDTH", blend.WIDTH + 1)
-        old = blend.BlendNetwork()
-    for weight in old.parameters():
-        torch.nn.init.normal_(weight, std=0.1)
-    new, features = blend.BlendNetwork(), torch.randn(3, 4, blend.WIDTH + blend.OWN_FEATURES)
-    fitting.load_weights(new, blend.without_clusters(fitting.weights_of(old)))
-    batch = {"given": T(False), "in_use": torch.ones(3, 4, dtype=torch.bool)}
-    expected = fitting.predict(old, batch | {"features": torch.nn.functional.pad(features, (0, 1))})
-    assert torch.allclose(fitting.predict(new, batch | {"features": features}), expected, atol=1e-5)
+@pytest.mark.parametrize("width", [80, 81])
+def test_a_network_of_format_1_scores_given_candidates_as_it_did(width):
+    torch.manual_seed(0)
+    hidden, out, own = torch.nn.Linear(2 * width, 64), torch.nn.Linear(64 + width, 1), torch.randn(3, 4, 24)
+    features = torch.nn.functional.pad(own, (0, width - 24))
+    inner = torch.nn.functional.gelu(hidden(torch.cat([features, features - features.amax(1, keepdim=True)], 2)))
+    expected = (5 * own[:, :, 0] + out(torch.cat([inner, 5 * features], 2))[:, :, 0]).softmax(1)
+    old = fitting.weights_of(hidden, "network.hidden.1.0.") | fitting.weights_of(out, "network.out.1.")
+    fitting.load_weights(new := committee.Committee(), committee.from_format_1(old))
+    batch = {"given": T(True), "in_use": torch.ones(3, 4, dtype=torch.bool), "start": 5 * own[:, :, 0]}
+    batch["features"] = torch.nn.functional.pad(own, (0, new.direct.shape[1] - 24))
+    assert torch.allclose(fitting.predict(new, batch), expected, atol=1e-4)
+
+
+def test_a_few_corrections_stay_and_spoil_nothing(demo, demo_kb, tmp_path):
+    corrected = [
+        marked("We flew to [Rome] and [Lisbon].", Rome=None, Lisbon="Q597"),
+        marked("[His Airness] scored forty points.", **{"His Airness": "Q41421"}),
+    ]
+    labels = write_lines(tmp_path / "labels.jsonl", corrected)
+    Linker.train(demo_kb, tmp_path / "s", labelled=Corpus(labels, labels=True))
+    default, taught = Linker.open(demo_kb), Linker.open(demo_kb, tmp_path / "s", model="supervised")
+    assert [[m.entity for m in each.mentions] for each in taught.link_corpus(labels)] == [[None, "Q597"], ["Q41421"]]
+    (mention,) = taught.link("They cheered His Airness.", [(13, 24)], explain=True).mentions
+    assert mention.entity == "Q41421"
+    assert "labels" in mention.candidates[0].reasons[0]
+    others = [each.document for each in Store.open(demo / "store").documents() if "Rome" not in each.document.text]
+    before, after = (
+        [[m.entity for m in each.mentions] for each in own.link_corpus(others)] for own in (default, taught)
+    )
+    assert before == after

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -10,12 +8,17 @@ from embedstore.models.backends import Int8Backend
 from embedstore.models.builtin import entities, files
 from embedstore.models.builtin.tokens import read_pieces
 from embedstore.vectors import unit_rows
-from entitylink.evidence.features import COLUMN
-from helpers import write_lines
-from training import link_weights
+from entitylink import Linker
+from entitylink.default_ranker import DefaultRanker
+from entitylink.evidence.networks import Weights
+from helpers import marked, write_lines
 from training.encoder import __main__ as encoder
 from training.encoder import batches, fitting
 from training.encoder.network import Network
+from training.ranker import texts
+from training.ranker.fitting import Scorer
+from training.ranker.sets import Set
+from training.ranker.stages import averaged, fit_all
 
 PAGE = "<page><title>Trip {0}</title><ns>0</ns><id>{0}</id><revision><text>{1}</text></revision></page>"
 TEXT = (
@@ -71,18 +74,22 @@ def test_training_resumes_and_exports_what_it_trained(train, monkeypatch):
     assert entities.entity_vectors([fields])[0, 0] @ entity > 0.999
 
 
-def test_link_weights_follow_the_labels(tmp_path, demo, monkeypatch):
-    monkeypatch.setattr(link_weights, "BUILTIN_WEIGHTS", tmp_path / "weights.json")
-    lines = ["We crossed the border into Jordan.", "The king of Jordan spoke.", "Michael Jordan scored."]
-    presence = []
-    for gold in ("Q810", None):
-        mentions = [(27, 33, gold), (12, 18, gold), (0, 14, "Q41421")]
-        rows = [
-            {"text": line, "mentions": [{"start": start, "end": end, "entity": entity}]}
-            for line, (start, end, entity) in zip(lines, mentions, strict=True)
-        ]
-        invoke(link_weights.main, "--set", demo / "kb", write_lines(tmp_path / "l.jsonl", rows))
-        fitted = json.loads((tmp_path / "weights.json").read_text())
-        assert list(fitted) == list(COLUMN)
-        presence.append(fitted["likeness"][1])
-    assert presence[0] > presence[1]
+@pytest.mark.parametrize("gold", ["Q810", "Q41421"])
+def test_the_ranker_follows_its_labels(tmp_path, demo_kb, gold):
+    rows = [
+        marked(f"On day {n} we saw [Jordan] in [Rome]. The Jaguar Lisbon Berlin tour began.", Jordan=gold, Rome="Q220")
+        for n in range(2)
+    ]
+    documents = texts.labelled(write_lines(tmp_path / "labels.jsonl", rows))
+    sets = [Set("toy", demo_kb, documents * 400, spans) for spans in ("given", "complete")]
+    fit_all(sets, {}, 0).write(tmp_path / "weights")
+    linker = Linker.open(demo_kb)
+    linker.ranker = DefaultRanker(demo_kb, linker.pipeline.encoder, weights=Weights.read(tmp_path / "weights"))
+    assert [mention.candidates[0].id for mention in linker.link(documents[0]).mentions] == [gold, "Q220"]
+
+
+def test_averaged_networks_give_the_mean_score():
+    rng = np.random.default_rng(0)
+    networks = [Scorer(rng.random((9, 5), np.float32), (4, 3)).network() for _ in range(3)]
+    rows = rng.random((7, 5), np.float32)
+    assert averaged(networks)(rows) == pytest.approx(np.mean([network(rows) for network in networks], 0), abs=1e-5)

@@ -43,7 +43,7 @@ def test_the_page_by_keyboard_on_a_phone_in_the_dark(page, client):
     expect(page.locator("#marked")).to_have_text("😀 We flew from Lisbon to Rome.")
     for _ in range(3):
         page.keyboard.press("Tab")
-    for part in ("Q220", "popularity +"):
+    for part in ("Q220", "It is well known."):
         expect(page.locator("#details")).to_contain_text(part)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 

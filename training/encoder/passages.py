@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,11 +10,11 @@ from msgspec import Struct
 from embedstore import Corpus
 from embedstore.corpora.base import Opened, ReadOptions
 from embedstore.corpora.wiki import articles
+from entitylink.evidence.priors import page_title, redirect_of
 from kbindex.core.files import open_bytes
 
 PASSAGE_CHARS = 700
-_OPENING_CHARS = 9000  # of wikitext. Links thin out further down, since a name is linked once
-_REDIRECT = re.compile(r"\s*#redirect\s*:?\s*\[\[([^\]|#]+)", re.IGNORECASE)
+_STRETCH_CHARS = 9000  # of wikitext. Links thin out further down, since a name is linked once
 _UNREAD_TAGS = {"ref", "table", "gallery", "math", "timeline", "imagemap", "pre"}
 _OTHER_NAMESPACE = re.compile(r"\s*:?\s*[^\s:]+:\S")
 _LEFTOVER_MARKUP = re.compile(r"[{}|<>=\[\]]")
@@ -44,11 +44,6 @@ class Passage(Struct):
     names: list[Name] = []
 
 
-def as_title(target: str) -> str:
-    title = " ".join(target.partition("#")[0].replace("_", " ").split())
-    return title[:1].upper() + title[1:]
-
-
 def plain_passages(path: Path, held_out: frozenset[str]) -> Iterator[Passage]:
     """A blank line parts articles, and an article's first line may be its title."""
     for document in Corpus(path):
@@ -57,32 +52,39 @@ def plain_passages(path: Path, held_out: frozenset[str]) -> Iterator[Passage]:
             yield from (Passage(path.name, "", text) for text in _joined(lines))
 
 
-def wiki_passages(path: Path, held_out: frozenset[str]) -> list[Passage]:
-    """The opening of each article, with links led through redirects."""
+def wiki_passages(path: Path, is_wanted: Callable[[str], bool], stretches: Sequence[int] = (0,)) -> list[Passage]:
+    """Some stretches of each article that is wanted by its title, with links led through redirects."""
     redirects, passages = dict[str, str](), list[Passage]()
     with open_bytes(path) as stream:
         for _, title, target, wikitext in articles(Opened(path, stream, ReadOptions())):
-            if target or (written := _REDIRECT.match(wikitext)):
-                redirects[title] = as_title(target or (written[1] if written else ""))
-            elif title not in held_out and not _OTHER_NAMESPACE.match(title):
-                passages += (_with_links(path.name, title, text) for text in _joined(_marked_lines(wikitext)))
+            if redirect := redirect_of(target, wikitext):
+                redirects[title] = redirect
+            elif is_wanted(title) and not _OTHER_NAMESPACE.match(title):
+                lines = (line for number in stretches for line in _marked_lines(_stretch(wikitext, number)))
+                passages += (_with_links(path.name, title, text) for text in _joined(lines))
     for passage in passages:
         for link in passage.links:
             link.title = redirects.get(link.title, link.title)
     return [passage for passage in passages if passage.links]
 
 
+def _stretch(wikitext: str, number: int) -> str:
+    """Whole lines."""
+    start, end = number * _STRETCH_CHARS, (number + 1) * _STRETCH_CHARS
+    text = wikitext[start:] if len(wikitext) <= end else wikitext[start:end].rpartition("\n")[0]
+    return text.partition("\n")[2] if number else text
+
+
 def _marked_lines(wikitext: str) -> Iterator[str]:
     import mwparserfromhell
     from mwparserfromhell.nodes import Heading, Tag, Wikilink
 
-    opening = wikitext if len(wikitext) <= _OPENING_CHARS else wikitext[:_OPENING_CHARS].rpartition("\n")[0]
     parts = []
-    for node in mwparserfromhell.parse(opening, skip_style_tags=True).nodes:
+    for node in mwparserfromhell.parse(wikitext, skip_style_tags=True).nodes:
         if isinstance(node, Wikilink):
             shown = (node.text or node.title).strip_code().strip()
             if shown and not _OTHER_NAMESPACE.match(str(node.title)):
-                parts.append(f"{_OPEN}{as_title(str(node.title))}{_MIDDLE}{shown}{_CLOSE}")
+                parts.append(f"{_OPEN}{page_title(str(node.title))}{_MIDDLE}{shown}{_CLOSE}")
         elif not isinstance(node, Heading) and not (isinstance(node, Tag) and str(node.tag).lower() in _UNREAD_TAGS):
             parts.append(mwparserfromhell.wikicode.Wikicode([node]).strip_code(collapse=False))
     text = html.unescape(re.sub(r"'{2,}", "", "".join(parts)))

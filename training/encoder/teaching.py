@@ -24,7 +24,7 @@ def make_shards(
     paths = [folder / f"shard-{number:04}.jsonl" for number in range(shards)]
     if all(path.exists() for path in paths):
         return paths
-    passages = [passage for dump in dumps for passage in wiki_passages(dump, held_out)]
+    passages = [passage for dump in dumps for passage in wiki_passages(dump, lambda title: title not in held_out)]
     passages += [passage for text in texts for passage in plain_passages(text, held_out)]
     random.Random(seed).shuffle(passages)
     notice(f"{len(passages):,} passages, {sum(len(passage.text) for passage in passages) / 1e6:.1f} MB.")

@@ -1,7 +1,7 @@
 """Vectors of what a KB says of entities, in the space of the built-in model's mentions."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -31,7 +31,7 @@ def _vectors(described: Sequence[tuple[str, str, str]]) -> Floats:
 def _fields(texts: list[str]) -> Floats:
     """The weighted mean of each text's pieces."""
     heads = files.heads()
-    ids = [encoding.ids for encoding in files.tokenizer().encode_batch_fast(texts, add_special_tokens=False)]
+    ids = [list(chain.from_iterable(map(_pieces, text.split()))) for text in texts]
     pieces, columns = np.unique(np.fromiter(chain.from_iterable(ids), np.int64), return_inverse=True)
     counts = np.zeros((len(texts), len(pieces)), np.float32)
     np.add.at(counts, (np.repeat(np.arange(len(texts)), list(map(len, ids))), columns), np.float32(1))
@@ -39,6 +39,12 @@ def _fields(texts: list[str]) -> Floats:
     own = heads["entities.own"][pieces] * heads["entities.own_step"][pieces, None]
     importance = np.exp(heads["entities.importance"][pieces].astype(np.float32))
     return unit_rows((counts * importance) @ np.hstack([words / heads["entities.word_length"], own]))
+
+
+@lru_cache(100_000)
+def _pieces(word: str) -> tuple[int, ...]:
+    """A KB's words repeat, and remembering them is twice as quick as tokenising whole texts."""
+    return tuple(files.tokenizer().encode(word, add_special_tokens=False).ids)
 
 
 @cache

@@ -1,5 +1,6 @@
 """One pass over texts: their mentions, found or given, with a type and a vector for each."""
 
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from embedstore.documents import Span
 from embedstore.models.backends import Int8Backend, TorchBackend, choose_backend, length_batches
 from embedstore.models.builtin import files
+from embedstore.models.builtin.edges import mended
 from embedstore.models.builtin.in_torch import torch_model
 from embedstore.models.builtin.tokens import (
     BEGINS,
@@ -26,6 +28,7 @@ from embedstore.models.builtin.tokens import (
     read_pieces,
     windows,
 )
+from embedstore.sentences import HTML_ENTITY, unescaped
 from embedstore.vectors import Floats, Ints
 
 _PART_CHARS = 50_000  # of a long text, tokenised at once
@@ -97,8 +100,9 @@ class Reader:
                 inside = np.flatnonzero((starts < end) & (ends > offset))
                 if own is not None and not len(inside):
                     continue
-                (pieces,) = read_pieces(files.tokenizer(), [text[offset:end]])
-                pieces = pieces._replace(starts=pieces.starts + offset, ends=pieces.ends + offset)
+                plain, places = _without_html_entities(text[offset:end])
+                (pieces,) = read_pieces(files.tokenizer(), [plain])
+                pieces = pieces._replace(starts=places[pieces.starts] + offset, ends=places[pieces.ends] + offset)
                 first, last = pieces.covering(starts[inside], ends[inside])
                 for start, stop in windows(pieces):
                     here = (first < stop) & (last > start)
@@ -124,9 +128,11 @@ class Reader:
         spans: list[Span] = []
         if window.asked is None:
             first, last = _tagged(window.pieces, states @ self._tags[0] + self._tags[1])
-            found = list(zip(window.pieces.starts[first].tolist(), window.pieces.ends[last - 1].tolist(), strict=True))
-            kept = [at for at, (start, end) in enumerate(found) if any(map(str.isalnum, text[start:end]))]
-            spans, first, last = [found[at] for at in kept], first[kept], last[kept]
+            found = zip(window.pieces.starts[first].tolist(), window.pieces.ends[last - 1].tolist(), strict=True)
+            if spans := mended(text, found):
+                first, last = window.pieces.covering(*np.array(spans).T)
+            else:
+                first, last = first[:0], last[:0]
         else:
             _, first, last = window.asked
         places = np.arange(len(states))
@@ -147,6 +153,18 @@ def _tagged(pieces: Pieces, scores: Floats) -> tuple[Ints, Ints]:
     begins = in_name & ((tags == BEGINS) | ~after_name)
     bounds = np.append(words, len(scores))
     return bounds[begins], bounds[after_name & (begins | ~in_name)]
+
+
+def _without_html_entities(text: str) -> tuple[str, Ints]:
+    """The text as a browser shows it, and where each of its offsets lies in the original."""
+    is_kept = np.ones(len(text) + 1, bool)
+
+    def read(entity: re.Match[str]) -> str:
+        letters = unescaped(entity)
+        is_kept[entity.start() + len(letters) : entity.end()] = False
+        return letters
+
+    return HTML_ENTITY.sub(read, text), np.flatnonzero(is_kept)
 
 
 def _parts(text: str) -> Iterator[Span]:

@@ -31,8 +31,7 @@ function addCandidate(table, candidate, note) {
   const isItem = /^Q\d+$/.test(candidate.id), id = add(cell, isItem ? "a" : "span", candidate.id);
   if (isItem) Object.assign(id, { href: `https://www.wikidata.org/wiki/${candidate.id}`, rel: "noreferrer" });
   add(cell, "div", candidate.description ?? "", "soft");
-  const evidence = Object.entries(candidate.evidence ?? {}).filter(([, score]) => Math.abs(score) >= 0.05);
-  if (evidence.length) add(cell, "small", evidence.map(([kind, score]) => `${kind} ${score > 0 ? "+" : ""}${score.toFixed(1)}`).join(" · "), "soft");
+  if (candidate.reasons) add(cell, "small", candidate.reasons.join(" "), "soft");
   add(row, "td", note);
 }
 

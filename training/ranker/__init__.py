@@ -1,0 +1,1 @@
+"""Making the ranker's weights."""
