@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from kbindex import Corpus, KnowledgeBase, Linker
+from benchmarks.linking import linker_with, weights_option
+from kbindex import Corpus, KnowledgeBase
 from kbindex.core.output import print_table
 
 CLASS_WORDS = {
@@ -26,13 +27,14 @@ def type_of(kb, entity):
 @click.command(help=__doc__)
 @click.argument("kb", type=click.Path(exists=True, path_type=Path))
 @click.argument("labelled", nargs=-1, type=click.Path(exists=True, path_type=Path))
-def main(kb, labelled):
+@weights_option
+def main(kb, labelled, weights):
     opened, rows = KnowledgeBase.open(kb), []
     for path in labelled:
         documents = list(Corpus(path, labels=True))
         agree = [
             mention.type == kind
-            for document, linked in zip(documents, Linker.open(opened).link_corpus(documents), strict=True)
+            for document, linked in zip(documents, linker_with(opened, weights).link_corpus(documents), strict=True)
             for gold, mention in zip(document.mentions, linked.mentions, strict=True)
             if mention.entity and mention.entity == gold.entity and (kind := type_of(opened, mention.entity))
         ]

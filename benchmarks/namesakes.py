@@ -8,11 +8,12 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from benchmarks.linking import linker_with, weights_option
 from embedstore import Corpus
-from entitylink import Linker
 from entitylink.evidence.profiles import Profiles
 from kbindex import KnowledgeBase
 from kbindex.core.output import print_table
+from kbindex.names import loose_words
 
 
 def without_people(kb, documents, folder, strangers):
@@ -33,21 +34,25 @@ def without_people(kb, documents, folder, strangers):
     return copy, set(people), Profiles(copy.snapshot)
 
 
+def has_namesake(profiles, name):
+    """Whether a person bears the name, or one that begins or ends with it."""
+    return any(profiles.get(form.entity).is_person for form in profiles.kb.forms(loose_words(name), 30))
+
+
 @click.command(help=__doc__)
 @click.argument("kb", type=click.Path(exists=True, path_type=Path))
-@click.argument("store", type=click.Path(exists=True, path_type=Path))
 @click.argument("labelled", type=click.Path(exists=True, path_type=Path))
-def main(kb, store, labelled):
+@weights_option
+def main(kb, labelled, weights):
     documents, rows = list(Corpus(labelled, labels=True)), []
     for strangers in (False, True):
         with tempfile.TemporaryDirectory() as scratch:
             copy, people, profiles = without_people(KnowledgeBase.open(kb), documents, Path(scratch, "kb"), strangers)
             nulls = [
                 answer.entity is None
-                for document, linked in zip(documents, Linker.open(copy, store).link_corpus(documents), strict=True)
+                for document, linked in zip(documents, linker_with(copy, weights).link_corpus(documents), strict=True)
                 for gold, answer in zip(document.mentions, linked.mentions, strict=True)
-                if gold.entity in people
-                and any(profiles.get(copy.snapshot.number_of(c.id)).is_person for c in answer.candidates)
+                if gold.entity in people and has_namesake(profiles, answer.text)
             ]
         rows.append(
             (
