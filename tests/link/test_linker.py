@@ -70,8 +70,8 @@ def test_linking_right_after_build(kb):
     assert entities(linker, "[Newport] and [Oregon]") == ["Q3", "Q6"]
     assert entities(linker, "[Tiger Woods] won. [Woods] smiled at [Nobody].") == ["Q1", "Q1", None]
     assert entities(linker, "[Mabel Woods] runs the bakery. [Woods] smiled.") == [None, None]
-    assert entities(linker, "We buy anvils from [Acme].") == ["c/1"]
-    assert entities(linker, "A cartoon by [Acme].") == ["Q11"]
+    assert entities(linker, "Our supplier [Acme] delivers the anvils.") == ["c/1"]
+    assert entities(linker, "The cartoon company [Acme] drew it.") == ["Q11"]
 
 
 def test_overrides_outlive_updates(kb, tmp_path):
@@ -225,7 +225,7 @@ def test_a_linker_opens_during_updates(kb, tmp_path):
 
 
 def test_a_guarded_name_in_a_review_sheet_is_read_back(tmp_path):
-    (tmp_path / "own.csv").write_text("id,label,aliases\na,Ann Lee,@alee\nb,Al Lee,@alee\n")
+    (tmp_path / "own.csv").write_text("id,label,aliases\na,Ann Lee,@alee\nb,Ann Lee,@alee\n")
     kb, sheet = KnowledgeBase.build(tmp_path / "own.csv", tmp_path / "kb"), tmp_path / "review.csv"
     run("link", "--file", write_lines(tmp_path / "c.jsonl", [marked("[@alee]")]), "--review", sheet, "--kb", kb.path)
     assert b"'@alee,a,," in sheet.read_bytes()

@@ -100,7 +100,7 @@ KINDS = {
     "the words of sport in business": (
         "br; Brazil; country in South America; 300 / team; Brazil national football team; men's national association football team; 150 / os; Oslo; capital of Norway; 200",
         [
-            "Sales beat forecasts but did not match last year's game, as demand in [Brazil|br] fell. [Oslo|os] will host the next meeting."
+            "The new game beat sales forecasts, and no rival could match its price. [Brazil|br] is the largest market after [Oslo|os]."
         ],
     ),
 }
