@@ -75,10 +75,11 @@ def by_llr(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def by_tfidf(clusters: Sequence[Sequence[str]]) -> list[list[str]]:
-    holders = Counter(gram for counts in _ngram_counts(clusters, 3) for gram in counts)
+    by_cluster = list(_ngram_counts(clusters, 3))
+    holders = Counter(gram for counts in by_cluster for gram in counts)
     return [
         _best({gram: count * math.log(len(clusters) / holders[gram]) for gram, count in counts.items()})
-        for counts in _ngram_counts(clusters, 3)
+        for counts in by_cluster
     ]
 
 

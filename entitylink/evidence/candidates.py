@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from embedstore.vectors import Floats
 from embedstore.words import FUNCTION_WORDS
-from entitylink.evidence.features import COLUMN, INDEXED_WIDTH, MATCHES, NAME_WIDTH, block, shares_of
+from entitylink.evidence.features import COLUMN, EXACT, INDEXED_WIDTH, MATCHES, NAME_WIDTH, block, shares_of
 from entitylink.evidence.matches import NONE, Matches, find_matches
 from entitylink.evidence.networks import Network
 from entitylink.evidence.priors import Priors
@@ -81,7 +81,7 @@ class CandidateFinder:
         """Which of the bearers of "Paris" the KB places in "Texas"."""
         kb, features = self.profiles.kb, matches.features
         has_qualifier = np.array([bool(query.qualifier) for query in queries])[matches.owners]
-        for row in np.flatnonzero(has_qualifier & features[:, block("label", 3)].any(1)).tolist():
+        for row in np.flatnonzero(has_qualifier & features[:, EXACT].any(1)).tolist():
             card, qualifier = kb.card(int(matches.entities[row])), queries[matches.owners[row]].qualifier
             if qualifier.lower() in f"{card.label} {card.description}".lower():
                 features[row, COLUMN["with_qualifier"]] = 1

@@ -86,6 +86,9 @@ def block(first: str, width: int) -> slice:
     return slice(COLUMN[first], COLUMN[first] + width)
 
 
+EXACT = block("label", 3)  # a label, an alias or a title
+
+
 def best_of(values: Floats, starts: Ints, owners: Ints) -> Floats:
     """For each row, the greatest value among its owner's rows. These are adjacent, and begin at `starts`."""
     return np.maximum.reduceat(values, starts)[owners]

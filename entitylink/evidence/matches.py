@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from embedstore.models.builtin.tokens import TYPES
 from embedstore.vectors import Floats, Ints
-from entitylink.evidence.features import COLUMN, INDEXED_WIDTH, best_of, block, put
+from entitylink.evidence.features import COLUMN, EXACT, INDEXED_WIDTH, best_of, block, put
 from entitylink.evidence.priors import Priors
 from entitylink.evidence.variants import Query, lookups, respellings, without_legal_form
 from kbindex.records import NAME_SOURCES
@@ -25,7 +25,6 @@ _SOURCE_COLUMNS = np.array(
         for s in NAME_SOURCES
     ]
 )
-_EXACT = [COLUMN[name] for name in ("label", "alias", "title")]
 _TOP_RANK, _LAST_RANK = 30, 100_000  # standing tells nothing apart beyond these, so it means the same in any KB
 
 
@@ -72,7 +71,7 @@ def find_matches(kb: Snapshot, queries: Sequence[Query], words: Sequence[list[st
     marks.add(owners, entities, COLUMN["is_linked_so"])
     matches = marks.merged(len(queries))
     features = matches.features
-    is_exact = features[:, _EXACT].max(1) > 0
+    is_exact = features[:, EXACT].max(1) > 0
     features[is_exact | (features[:, COLUMN["adjective"]] > 0), COLUMN["loose"]] = 0
     _add_popularity(kb, matches, is_exact)
     shapes = np.array([_shape(query.name, own) for query, own in zip(queries, words, strict=True)], np.float32)

@@ -95,7 +95,7 @@ class Reader:
         for number, (text, own) in enumerate(zip(texts, given, strict=True)):
             if own is None and not text.strip():
                 continue
-            starts, ends = np.array(own or [], np.int64).reshape(-1, 2).T
+            starts, ends = _starts_and_ends(own or [])
             for offset, end in _parts(text):
                 inside = np.flatnonzero((starts < end) & (ends > offset))
                 if own is not None and not len(inside):
@@ -129,15 +129,17 @@ class Reader:
         if window.asked is None:
             first, last = _tagged(window.pieces, states @ self._tags[0] + self._tags[1])
             found = zip(window.pieces.starts[first].tolist(), window.pieces.ends[last - 1].tolist(), strict=True)
-            if spans := mended(text, found):
-                first, last = window.pieces.covering(*np.array(spans).T)
-            else:
-                first, last = first[:0], last[:0]
+            spans = mended(text, found)
+            first, last = window.pieces.covering(*_starts_and_ends(spans))
         else:
             _, first, last = window.asked
         places = np.arange(len(states))
         members = ((first[:, None] <= places) & (places < last[:, None])).astype(np.float32)
         return _Sums(spans, members @ states @ self._head[0], last - first)
+
+
+def _starts_and_ends(spans: Sequence[Span]) -> Ints:
+    return np.array(spans, np.int64).reshape(-1, 2).T
 
 
 def _tagged(pieces: Pieces, scores: Floats) -> tuple[Ints, Ints]:
