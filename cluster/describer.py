@@ -66,13 +66,13 @@ class Describer:
     @classmethod
     def open(
         cls,
-        kb: "KnowledgeBaseLike | None",
+        kb: KnowledgeBaseLike | None,
         store: StoreLike,
         clusterings: str | Iterable[str] = DEFAULT_NAME,
         *,
         other_stores: Iterable[StoreLike] = (),
         finder: str | None = None,
-    ) -> "Describer":
+    ) -> Describer:
         """Search the named clusterings together, and with them the default one of each other store."""
         kb, store = optional_kb(kb), Store.of(store)
         opened = [SavedClustering.open(kb, store, name) for name in distinct(clusterings)]

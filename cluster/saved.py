@@ -70,7 +70,7 @@ class SavedClustering:
         )
 
     @classmethod
-    def open(cls, kb: "KnowledgeBaseLike | None", store: StoreLike, name: str = DEFAULT_NAME) -> Self:
+    def open(cls, kb: KnowledgeBaseLike | None, store: StoreLike, name: str = DEFAULT_NAME) -> Self:
         """One of a store's clusterings. Given a KB, one that came from an unrelated KB is refused."""
         kb, store = optional_kb(kb), Store.of(store)
         shelf = clusterings(store)
@@ -113,7 +113,7 @@ class SavedClustering:
         """The nodes in each cluster."""
         return np.bincount(self.arrays["node_clusters"], minlength=self.summary.clusters)
 
-    def names(self, kb: "KnowledgeBaseLike | None" = None) -> Iterator[ClusterName]:
+    def names(self, kb: KnowledgeBaseLike | None = None) -> Iterator[ClusterName]:
         """Each cluster's names. Given a KB, an id that it has since merged or deleted is replaced or dropped."""
         kb = optional_kb(kb)
         pairs, counts = np.unique(self.member_clusters << 32 | self.member_names, return_counts=True)

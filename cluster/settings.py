@@ -1,20 +1,20 @@
 """The choices that make a clustering."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from kbindex.core.errors import InputError
 
-Anchoring: TypeAlias = Literal["vetted", "plain", "exact"]
-Nodes: TypeAlias = Literal["name", "mention"]
-Method: TypeAlias = Literal["whispers", "agglomerative", "none"]
-Describing: TypeAlias = Literal["vote", "typical", "llr", "tfidf", "kneser-ney"]
-Assignment: TypeAlias = Literal["centroid", "member"]
-Weighting: TypeAlias = Literal["degree", "log", "none"]
-Linkage: TypeAlias = Literal["average", "complete", "single", "ward"]
-Distance: TypeAlias = Literal["cosine", "euclidean"]
+type Anchoring = Literal["vetted", "plain", "exact"]
+type Nodes = Literal["name", "mention"]
+type Method = Literal["whispers", "agglomerative", "none"]
+type Describing = Literal["vote", "typical", "llr", "tfidf", "kneser-ney"]
+type Assignment = Literal["centroid", "member"]
+type Weighting = Literal["degree", "log", "none"]
+type Linkage = Literal["average", "complete", "single", "ward"]
+type Distance = Literal["cosine", "euclidean"]
 
 THESIS = {"anchors": "exact", "centre": False, "describer": "llr"}
 _OF_TREES, _OF_WHISPERS = ("linkage", "distance", "threshold"), ("weighting", "rounds")
@@ -44,7 +44,7 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     sources: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, thesis: bool, **given: object) -> "ClusterSettings":
+    def of(cls, thesis: bool, **given: object) -> ClusterSettings:
         chosen = {name: value for name, value in given.items() if value is not None}
         implied = {"distance": "euclidean"} if chosen.get("linkage") == "ward" else {}
         try:

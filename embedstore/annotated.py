@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from html import escape
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
@@ -18,10 +18,7 @@ class FoundMention(Struct):
         return ""
 
 
-Found = TypeVar("Found", bound=FoundMention)
-
-
-class Annotated(Struct, Generic[Found], kw_only=True):
+class Annotated[Found: FoundMention](Struct, kw_only=True):
     id: str | int | UnsetType = UNSET
     text: str
     mentions: list[Found]

@@ -1,14 +1,13 @@
 """Documents and their mentions. Offsets count code points, and `text[start:end]` is the mention, always."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 from msgspec import UNSET, Struct, UnsetType
 
 from kbindex.core.errors import InputError
 from kbindex.core.text import MAX_LINE_CHARS, is_unicode
 
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 
 
 class GivenCandidate(Struct, gc=False):
@@ -54,7 +53,7 @@ class Document(Struct, omit_defaults=True):
         return None
 
 
-def as_document(given: "str | Document", spans: Iterable[Span] | None = None) -> Document:
+def as_document(given: str | Document, spans: Iterable[Span] | None = None) -> Document:
     if not isinstance(given, str | Document):
         raise InputError(
             f"A text is a str or a Document, not {type(given).__name__}. "

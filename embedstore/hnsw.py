@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 class NearestIndex:
     """Nearest rows by Euclidean distance, which orders unit vectors as the cosine does."""
 
-    def __init__(self, index: "hnswlib.Index") -> None:
+    def __init__(self, index: hnswlib.Index) -> None:
         self._index = index
 
     @classmethod
-    def build(cls, vectors: NDArray[np.float32], effort: int = 200, seed: int = 0) -> "NearestIndex":
+    def build(cls, vectors: NDArray[np.float32], effort: int = 200, seed: int = 0) -> NearestIndex:
         index = hnswlib.Index("l2", vectors.shape[1])
         index.init_index(len(vectors), M=16, ef_construction=effort, random_seed=seed)
         index.add_items(vectors, num_threads=1)  # a threaded build differs from run to run
         return cls(index)
 
     @classmethod
-    def from_bytes(cls, content: NDArray[np.uint8], dimensions: int) -> "NearestIndex":
+    def from_bytes(cls, content: NDArray[np.uint8], dimensions: int) -> NearestIndex:
         index = hnswlib.Index("l2", dimensions)
         with tempfile.TemporaryDirectory() as scratch:
             content.tofile(Path(scratch, "index"))

@@ -3,7 +3,7 @@
 import heapq
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -48,7 +48,7 @@ class Neighbour(Struct):
     end: int
 
 
-StoreLike: TypeAlias = "Store | PathLike"
+type StoreLike = "Store | PathLike"
 
 
 class Store:
@@ -63,12 +63,12 @@ class Store:
         return f"<Store {self.path}: {manifest.mentions:,} mentions in {manifest.documents:,} documents>"
 
     @classmethod
-    def open(cls, path: PathLike) -> "Store":
+    def open(cls, path: PathLike) -> Store:
         """The store in a folder. `Store.embed` makes one."""
         return cls(path)
 
     @classmethod
-    def of(cls, store: StoreLike) -> "Store":
+    def of(cls, store: StoreLike) -> Store:
         """A store as it is, or the one at a path."""
         return store if isinstance(store, Store) else cls(store)
 
@@ -77,7 +77,7 @@ class Store:
         corpus: CorpusLike,
         path: StoreLike,
         *,
-        kb: "KnowledgeBaseLike | None" = None,
+        kb: KnowledgeBaseLike | None = None,
         encoder: str | None = None,
         layer: int | None = None,
         pooling: Pooling | None = None,
@@ -99,7 +99,7 @@ class Store:
         corpus: CorpusLike,
         path: StoreLike,
         *,
-        kb: "KnowledgeBaseLike | None" = None,
+        kb: KnowledgeBaseLike | None = None,
         encoder: str | None = None,
         layer: int | None = None,
         pooling: Pooling | None = None,
@@ -241,5 +241,5 @@ def folder_of(store: StoreLike) -> Path:
     return store.path if isinstance(store, Store) else as_path(store, "The store")
 
 
-def _snapshot(kb: "KnowledgeBaseLike | None") -> Snapshot | None:
+def _snapshot(kb: KnowledgeBaseLike | None) -> Snapshot | None:
     return None if kb is None else KnowledgeBase.of(kb).snapshot

@@ -1,13 +1,13 @@
 """The linear algebra that several packages share."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
-Ints: TypeAlias = NDArray[np.int64]
+type Floats = NDArray[np.float32]
+type Ints = NDArray[np.int64]
 
 
 def unit_rows(vectors: NDArray[Any]) -> Floats:

@@ -47,7 +47,7 @@ class DefaultRanker:
         """The documents with the KB's names in place of the model's spans, wherever those are likelier."""
         if not (self._chooser and any(encoded.is_open for encoded in documents)):
             return list(documents)
-        return list(map(respanned, documents, self._chooser.choose(self.as_read(documents))))
+        return list(map(respanned, documents, self._chooser.choose(self.as_read(documents)), strict=False))
 
     def rank(self, documents: Sequence[Encoded]) -> list[list[Weighed]]:
         plain = [encoded for encoded in documents if not encoded.document.has_candidates]

@@ -57,14 +57,14 @@ class Linker:
     @classmethod
     def open(
         cls,
-        kb: "KnowledgeBaseLike | None",
+        kb: KnowledgeBaseLike | None,
         store: Store | PathLike | None = None,
         *,
         model: str | None = None,
         finder: str | None = None,
         overrides: PathLike | None = None,
         threshold: float | None = None,
-    ) -> "Linker":
+    ) -> Linker:
         """The store's label-free model if it has one, or else the default ranker."""
         _require_known(model)
         if threshold is not None and not 0 <= threshold <= 1:
@@ -95,7 +95,7 @@ class Linker:
 
     @staticmethod
     def train(
-        kb: "KnowledgeBaseLike | None",
+        kb: KnowledgeBaseLike | None,
         store: Store | PathLike,
         *,
         model: str | None = None,

@@ -23,7 +23,7 @@ class Overrides:
     unused: dict[str, str] = field(default_factory=dict)  # the names that no mention has had yet
 
     @classmethod
-    def read(cls, path: PathLike, kb: KnowledgeBase) -> "Overrides":
+    def read(cls, path: PathLike, kb: KnowledgeBase) -> Overrides:
         """Ids are followed through merges, so the file outlives updates. A row with no rule is passed over."""
         overrides = cls()
         with open_table(path, ["name", "entity|id", "rule"], "Add a header line.") as table:

@@ -1,7 +1,5 @@
 """What linking answers."""
 
-from typing import TypeAlias
-
 from msgspec import UNSET, Struct, UnsetType
 
 from embedstore.annotated import Annotated, FoundMention
@@ -40,4 +38,4 @@ class LinkedMention(FoundMention):
         return f"not linked; guess: {self.guess}" if self.guess else "not linked"
 
 
-Linked: TypeAlias = Annotated[LinkedMention]
+type Linked = Annotated[LinkedMention]

@@ -94,7 +94,7 @@ def _checked(
     fits = list(model.fits(documents, ranked, vectors))
 
     def found_again(strength: float) -> np.ndarray:
-        adjusted = map(replace(model, strength=strength).applied, ranked, fits)
+        adjusted = map(replace(model, strength=strength).applied, ranked, fits, strict=False)
         return np.array(
             [
                 bool(own[at].profiles) and own[at].profiles[int(own[at].beliefs.argmax())].number == link.entity.number
@@ -131,7 +131,8 @@ def _fit(linked: Sequence[tuple[Encoded, Links]], vectors: EntityVectors) -> Con
     centre = sum(unit_rows(encoded.vectors).sum(0) for encoded, _ in linked) / sum(len(e.spans) for e, _ in linked)
     distinct = {link.entity.number: link.entity for _, links in linked for link in links.values()}
     raw, slots = vectors.of(list(distinct.values())), {number: at for at, number in enumerate(distinct)}
-    model = ContextModel(np.asarray(centre, np.float32), np.empty(0, np.float32), raw.sum(0) / (len(raw) + 1))
+    entity_centre = np.asarray(raw.sum(0) / (len(raw) + 1), np.float32)
+    model = ContextModel(np.asarray(centre, np.float32), np.empty(0, np.float32), entity_centre)
     entities, uses = model.centred(raw), Counter(link.entity.number for _, links in linked for link in links.values())
 
     def rows_of(part: Sequence[tuple[Encoded, Links]]) -> tuple[Floats, Floats, Floats]:

@@ -36,7 +36,7 @@ class Entity(Struct):
     properties: dict[str, list[str]]
 
     @classmethod
-    def from_record(cls, record: Record) -> "Entity":
+    def from_record(cls, record: Record) -> Entity:
         statements: dict[str, list[str]] = {}
         for number, item in zip(record.claim_properties, record.claim_items, strict=True):
             statements.setdefault(f"P{number}", []).append(f"Q{item}")

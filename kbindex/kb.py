@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from kbindex.core.arguments import as_path, require_text
 from kbindex.core.errors import InputError
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from kbindex.entity import Entity
     from kbindex.query.ambiguity import Ambiguity
 
-Names: TypeAlias = str | Iterable[str]
-KnowledgeBaseLike: TypeAlias = "KnowledgeBase | PathLike"
+type Names = str | Iterable[str]
+type KnowledgeBaseLike = "KnowledgeBase | PathLike"
 
 
 class KnowledgeBase:

@@ -1,6 +1,6 @@
 """The one shape that every source's entities take on their way into the tables."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from kbindex.names import name_key, without_accents
 WIKIDATA = "wikidata"
 ANY_LANGUAGE = "mul"
 
-Kind: TypeAlias = Literal["entity", "left_out", "disambiguation", "name", "internal", "redirect", "deleted"]
+type Kind = Literal["entity", "left_out", "disambiguation", "name", "internal", "redirect", "deleted"]
 PRESENT_KINDS = ("entity", "disambiguation", "name", "internal")
 
 # From the most telling to the least. The first two are all that the exact rule sees.

@@ -1,11 +1,11 @@
 """What a lookup or an update answers, and the rule that decides a name's status."""
 
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from msgspec import Struct
 
-Status: TypeAlias = Literal["unambiguous", "ambiguous", "unknown"]
+type Status = Literal["unambiguous", "ambiguous", "unknown"]
 BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)  # what an entity is to a name
 
 

@@ -1,5 +1,6 @@
 """`kbindex cluster`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -7,7 +8,7 @@ import click
 import msgspec
 
 from cluster.settings import ClusterSettings
-from kbindex.core.commandline import Function, examples, json_option, kb_option, store_option
+from kbindex.core.commandline import examples, json_option, kb_option, store_option
 from kbindex.core.output import print_record
 from kbindex.kb import KnowledgeBase
 
@@ -29,12 +30,12 @@ _HELP = {
 }
 
 
-def setting_options(command: Function) -> Function:
+def setting_options[Function: Callable[..., Any]](command: Function) -> Function:
     hints, defaults = get_type_hints(ClusterSettings), ClusterSettings()
     for name, text in reversed(_HELP.items()):
         default = getattr(defaults, name)
         kind = (
-            click.Choice(get_args(hints[name]))
+            click.Choice(get_args(hints[name].__value__))
             if isinstance(default, str)
             else int
             if isinstance(default, int)

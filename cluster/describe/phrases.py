@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from heapq import nlargest
-from typing import TypeAlias
 
 from cluster.describe.language_model import TrigramModel
 from embedstore.words import content_words
 
-Words: TypeAlias = tuple[str, ...]
-Describer: TypeAlias = Callable[[Sequence[Sequence[str]]], list[list[str]]]
+type Words = tuple[str, ...]
+type Describer = Callable[[Sequence[Sequence[str]]], list[list[str]]]
 
 PER_CLUSTER = 3
 _DETAIL = re.compile(r"[,;] | \(| (?:in|of|from|by|for|at|on|based|located|that|which|who) ")

@@ -27,7 +27,7 @@ class Prototypes:
     @classmethod
     def build(
         cls, vectors: NDArray[Any], clusters: NDArray[np.int64], names: NDArray[np.int64], centre: Floats
-    ) -> "Prototypes":
+    ) -> Prototypes:
         if len(vectors) <= _FULL_WIDTH_AT_MOST:
             return cls(
                 NearestIndex.build(unit_rows(vectors), 100), clusters, names, centre, np.empty((0, 0), np.float32)
@@ -37,7 +37,7 @@ class Prototypes:
         return cls(NearestIndex.build(reduced, 60), clusters, names, centre, axes)
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Prototypes":
+    def from_arrays(cls, arrays: Arrays) -> Prototypes:
         index = NearestIndex.from_bytes(arrays["index"], arrays["axes"].shape[1] or len(arrays["centre"]))
         return cls(index, arrays["prototype_clusters"], arrays["prototype_names"], arrays["centre"], arrays["axes"])
 

@@ -6,7 +6,6 @@ own finds. Everything is scored in full.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
 
 import numpy as np
 from numba import njit
@@ -19,7 +18,7 @@ from kbindex.core.progress import progress
 from kbindex.core.tasks import core_count
 
 # Unit vectors times SCALE: half the size of float32, more precise than float16, and quick to multiply.
-Packed: TypeAlias = NDArray[np.int16]
+type Packed = NDArray[np.int16]
 
 SCALE = 32767
 _DIMENSIONS = 144

@@ -1,7 +1,7 @@
 """The options of every command that reads a corpus."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,6 @@ import embedstore
 from kbindex.core.commandline import (
     LAYOUT_OPTIONS,
     PATH,
-    Function,
     layout_options,
     refuse,
 )
@@ -30,7 +29,7 @@ finder_option = click.option(
 CORPUS_OPTIONS = ("split", "id_field", "text_field", "format", *LAYOUT_OPTIONS)
 
 
-def corpus_options(command: Function) -> Function:
+def corpus_options[Function: Callable[..., Any]](command: Function) -> Function:
     command = layout_options(command)
     for option in (
         click.option(
@@ -44,7 +43,7 @@ def corpus_options(command: Function) -> Function:
     return command
 
 
-def text_or_file(command: Function) -> Function:
+def text_or_file[Function: Callable[..., Any]](command: Function) -> Function:
     @functools.wraps(command)
     def checked(text: str | None, file: Path | None, **options: Any) -> Any:
         if text is not None and file:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from embedstore.documents import Document
 from kbindex.core.files import Stream, head_of
@@ -35,5 +35,5 @@ class Opened:
 
 
 # A record's place in its file, and its document or what is wrong with it.
-Entry: TypeAlias = tuple[str, Document | str]
-Reader: TypeAlias = Callable[[Opened], Iterator[Entry]]
+type Entry = tuple[str, Document | str]
+type Reader = Callable[[Opened], Iterator[Entry]]

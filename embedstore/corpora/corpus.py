@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Any, Literal
 
 from msgspec import UNSET
 
@@ -148,7 +148,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 
 # Paths, a Corpus, a DataFrame with a column "text", or texts, Documents and records that are already in Python.
-CorpusLike: TypeAlias = PathLike | Corpus | Iterable[Document | str | Mapping[str, Any]] | Iterable[Path]
+type CorpusLike = PathLike | Corpus | Iterable[Document | str | Mapping[str, Any]] | Iterable[Path]
 
 
 def as_documents(corpus: CorpusLike, labels: bool = False) -> Iterable[Document]:
@@ -172,7 +172,7 @@ def as_documents(corpus: CorpusLike, labels: bool = False) -> Iterable[Document]
     return map(_as_document, given)
 
 
-def _as_document(given: "Document | str | Mapping[str, Any]") -> Document:
+def _as_document(given: Document | str | Mapping[str, Any]) -> Document:
     if not isinstance(given, Mapping):
         return as_document(given)
     if "text" not in given:

@@ -58,7 +58,7 @@ def read_candidate_rows(opened: Opened) -> Iterator[Entry]:
         if line.strip():
             try:
                 yield f"line {number}", _candidate_row(line.rstrip("\r\n").split("\t"))
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise InputError(
                     f"{opened.path}, line {number}: expected two ids, a mention, its left and right context, "
                     "CANDIDATES, pageid,prior,title cells, GT: and the answer or -1, all separated by tabs."

@@ -52,7 +52,7 @@ def _entries(stream: IO[bytes], path: Path, raw_text: Callable[[str], bytes]) ->
                     length = len(escaped)
                 title = annotation.findtext("wikiName", "")
                 mentions.append(Mention(start, start + length, None if title in ("", "NIL") else title))
-        except (KeyError, OSError):
+        except KeyError, OSError:
             yield place, f"RawText/{name} is missing"
         except ValueError as error:
             yield place, f"{name}: {error}"

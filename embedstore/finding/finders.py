@@ -31,7 +31,7 @@ class FinderSpec(Struct, frozen=True):
     revision: str = ""
 
     @classmethod
-    def resolve(cls, name: str | None) -> "FinderSpec":
+    def resolve(cls, name: str | None) -> FinderSpec:
         if name is None or name == files.NAME:
             return cls(files.NAME, files.revision())
         return cls(name) if name == NAMES or name.startswith(SPACY) else cls(*hub.resolve(name))

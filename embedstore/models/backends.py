@@ -4,14 +4,12 @@ import os
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kbindex.core.progress import notice_once
-
-Tried = TypeVar("Tried")
 
 
 class Backend(Protocol):
@@ -82,7 +80,7 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def on_gpu(trial: Callable[[], Tried]) -> Tried | None:
+def on_gpu[Tried](trial: Callable[[], Tried]) -> Tried | None:
     """What a trial on the GPU gives, or None for the CPU. torch also finds cards that it has no kernels for."""
     if not has_gpu():
         return None

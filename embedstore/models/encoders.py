@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -23,9 +23,9 @@ from embedstore.models.word_vectors import WORD, WordVectors
 from kbindex.core.errors import InputError
 
 DEFAULT_WINDOW = 256
-Pooling: TypeAlias = Literal["mean", "first", "last"]
-Sentence: TypeAlias = tuple[str, tuple[Span, ...]]
-Vectors: TypeAlias = NDArray[np.float32]
+type Pooling = Literal["mean", "first", "last"]
+type Sentence = tuple[str, tuple[Span, ...]]
+type Vectors = NDArray[np.float32]
 
 _REMEMBERED_VECTORS = 30_000
 _loading = threading.RLock()
@@ -48,7 +48,7 @@ class EncoderSpec(Struct, frozen=True):
         layer: int | None = None,
         pooling: Pooling | None = None,
         window: int | None = None,
-    ) -> "EncoderSpec":
+    ) -> EncoderSpec:
         if pooling not in (None, "mean", "first", "last") or (window is not None and window < 16):
             raise InputError("Pooling is mean, first or last, and a window has at least 16 tokens.")
         if model is None or model == files.NAME:
@@ -82,7 +82,7 @@ class EncoderSpec(Struct, frozen=True):
     def is_builtin(self) -> bool:
         return self.model == files.NAME
 
-    def agrees_with(self, other: "EncoderSpec") -> bool:
+    def agrees_with(self, other: EncoderSpec) -> bool:
         """Whether their vectors compare. The same files may go by another name."""
         return replace(self, model=other.model) == other
 

@@ -49,6 +49,9 @@ def model_folder(model: str, revision: str | None) -> Path:
             if isinstance(cached, str) and _is_whole(Path(cached).parent):
                 return Path(cached).parent
         require_extra("models", f"The model {model}")  # before a download that would be of no use
+        # Its client overflows on a timeout of years, which is how people say "wait".
+        constants = huggingface_hub.constants
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
         if "/" not in full:  # the hub answers to an old alias, but its Xet storage does not
             full = huggingface_hub.model_info(full).id
         return Path(

@@ -132,7 +132,7 @@ def _to_int8(key: ModelKey, model: Any, tokenizer: Any, draft: Path, ids: list[i
                 head = model.classifier
                 np.save(draft / "head.npy", np.column_stack([head.weight.detach().numpy(), head.bias.detach().numpy()]))
             actual = Int8Backend(draft, 1).forward([ids])[0]
-        except (ValueError, RuntimeError, AttributeError, AssertionError, KeyError, NotImplementedError):
+        except ValueError, RuntimeError, AttributeError, AssertionError, KeyError, NotImplementedError:
             return False
     cosines = (actual * expected).sum(1) / np.linalg.norm(actual, axis=1) / np.linalg.norm(expected, axis=1)
     return bool(cosines.mean() > _LEAST_AGREEMENT)

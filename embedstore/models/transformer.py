@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from tokenizers import Tokenizer
 from embedstore.models.backends import Backend, Int8Backend, TorchBackend, choose_backend, length_batches
 from embedstore.models.hub import model_folder
 from embedstore.models.preparing import ModelKey, load_torch_model, prepare
-
-Kept = TypeVar("Kept")
 
 
 class Window(NamedTuple):
@@ -57,7 +55,7 @@ class Transformer:
             yield Window(sequence, start, end, first, last)
             first = last
 
-    def run(
+    def run[Kept](
         self, ids: Sequence[list[int]], windows: list[Window], keep: Callable[[Window, NDArray[np.float32]], Kept]
     ) -> list[Kept]:
         """What `keep` makes of each window's outputs for its own tokens, in the windows' order."""

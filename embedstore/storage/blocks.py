@@ -5,9 +5,10 @@ page, and be slow to read back.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from compression import zstd
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,12 +22,10 @@ from embedstore.pipeline import Encoded
 from embedstore.storage.environment import Environment, damaged
 from kbindex.core.checksums import checksum
 from kbindex.core.errors import require_format
-from kbindex.core.zstd import zstd
 from kbindex.names import format_1_key, name_key
 
 FORMAT = 2
 _TABLES = {"meta": False, "documents": False, "mentions": False, "vectors": False, "keys": False, "surfaces": True}
-Packed = TypeVar("Packed")
 
 
 class StoreManifest(Struct):
@@ -110,7 +109,7 @@ def _pack(value: object) -> bytes:
     return zstd.compress(msgspec.json.encode(value), options={zstd.CompressionParameter.checksum_flag: 1})
 
 
-def _unpack(packed: bytes, kind: type[Packed]) -> Packed:
+def _unpack[Packed](packed: bytes, kind: type[Packed]) -> Packed:
     return msgspec.json.decode(zstd.decompress(packed), type=kind)
 
 
@@ -136,7 +135,7 @@ class Blocks:
             manifest = msgspec.json.decode(content, type=StoreManifest)
             if expected is None and manifest.format > 1:
                 raise ValueError
-        except (msgspec.MsgspecError, ValueError, KeyError, TypeError):
+        except msgspec.MsgspecError, ValueError, KeyError, TypeError:
             raise damaged(self.folder, "its manifest cannot be read") from None
         if manifest.format == 1:
             manifest.summed_from = manifest.blocks_made
@@ -253,7 +252,7 @@ class Blocks:
             if vectors and mentions.serials:
                 array = np.frombuffer(part("vectors"), "<f2").reshape(len(mentions.serials), -1)
             return Block(number, mentions, array, _unpack(part("documents"), list[StoredDocument]) if documents else [])
-        except (zstd.ZstdError, msgspec.MsgspecError, ValueError, TypeError):
+        except zstd.ZstdError, msgspec.MsgspecError, ValueError, TypeError:
             raise damaged(self.folder, f"block {number} cannot be read") from None
 
     def _put(

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import lmdb
@@ -16,14 +16,12 @@ from kbindex.core import tasks
 from kbindex.core.errors import DamageError, StorageError
 from kbindex.core.publish import require_disk
 
-Result = TypeVar("Result")
-
 DATA_FILE = "data.mdb"
 _LOCK_FILE = "lock.mdb"
 _LEAST_FREE_BYTES = 1 << 16
 _FIRST_MAP_BYTES = 16 << 20
 _DAMAGE = (lmdb.CorruptedError, lmdb.InvalidError, lmdb.PageNotFoundError, lmdb.IncompatibleError, lmdb.BadTxnError)
-_open: "WeakValueDictionary[tuple[Path, int], Environment]" = WeakValueDictionary()
+_open: WeakValueDictionary[tuple[Path, int], Environment] = WeakValueDictionary()
 _opening = threading.Lock()
 
 
@@ -52,7 +50,7 @@ class Environment:
             raise self._failure(error) from None
 
     @classmethod
-    def of(cls, folder: Path, tables: dict[str, bool]) -> "Environment":
+    def of(cls, folder: Path, tables: dict[str, bool]) -> Environment:
         """LMDB allows a process to open a path only once. `tables` says of each whether a key has many values."""
 
         def identity() -> tuple[Path, int]:
@@ -64,10 +62,10 @@ class Environment:
             _open[identity()] = environment
             return environment
 
-    def read(self, action: Callable[[Any], Result]) -> Result:
+    def read[Result](self, action: Callable[[Any], Result]) -> Result:
         return self._run(action, write=False)
 
-    def write(self, action: Callable[[Any], Result]) -> Result:
+    def write[Result](self, action: Callable[[Any], Result]) -> Result:
         """Run `action` in one transaction. It is run again if the map had to grow."""
         return self._run(action, write=True)
 
@@ -75,7 +73,7 @@ class Environment:
         pages, page_bytes = self._env.info()["last_pgno"] + 1, self._env.stat()["psize"]
         return bool((self._folder / DATA_FILE).stat().st_size < pages * page_bytes)
 
-    def _run(self, action: Callable[[Any], Result], write: bool) -> Result:
+    def _run[Result](self, action: Callable[[Any], Result], write: bool) -> Result:
         with self._lock:
             while True:
                 try:

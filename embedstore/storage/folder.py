@@ -4,7 +4,7 @@ import os
 import re
 import time
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -49,7 +49,7 @@ class Provenance(Struct):
     created: str
 
     @classmethod
-    def now(cls, kb: KnowledgeBase | None, store: StoreManifest) -> "Provenance":
+    def now(cls, kb: KnowledgeBase | None, store: StoreManifest) -> Provenance:
         created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
         if kb is None:
             return cls(None, None, None, store.revision, created)
@@ -83,10 +83,7 @@ class _HasProvenance(Protocol):
     provenance: Provenance
 
 
-Header = TypeVar("Header", bound=_HasProvenance)
-
-
-class Shelf(Generic[Header]):
+class Shelf[Header: _HasProvenance]:
     """Named artefacts of one kind. Each is a single file, so replacing it is atomic and readers keep the old one."""
 
     def __init__(self, store_folder: Path, kind: str, header: type[Header]) -> None:

@@ -34,7 +34,7 @@ class ContextModel:
     strength: float = 2.0
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "ContextModel":
+    def from_arrays(cls, arrays: Arrays) -> ContextModel:
         """Format 1 has no strength, and its map goes on to a second vector that is no longer used."""
         model = cls(arrays["centre"], arrays["mapping"][:, : len(arrays["entity_centre"])], arrays["entity_centre"])
         return replace(model, strength=arrays["strength"].item()) if "strength" in arrays else model
@@ -73,7 +73,7 @@ class ContextModel:
 
 
 def _is_in_doubt(weighed: Weighed) -> bool:
-    return (
+    return bool(
         weighed.scores is not None
         and len(weighed.profiles) > 1
         and weighed.beliefs.sum() - weighed.beliefs.max() > _NEGLIGIBLE

@@ -26,7 +26,7 @@ def queries_of(encoded: Encoded) -> tuple[list[Query], list[int]]:
     """What to look up for each mention, and whose vector it takes: its own, or that of the name it abbreviates."""
     text, spans, names, types = encoded.document.text, encoded.spans, encoded.surfaces, encoded.types
     queries, sources, defined = (
-        list(map(Query, names, types)),
+        list(map(Query, names, types, strict=False)),
         list(range(len(names))),
         dict[str, tuple[int, int, Query]](),
     )

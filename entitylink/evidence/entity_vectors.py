@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,4 +85,4 @@ class CachedVectors:
         return found
 
 
-EntityVectors: TypeAlias = BuiltinVectors | CachedVectors
+type EntityVectors = BuiltinVectors | CachedVectors

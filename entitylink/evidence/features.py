@@ -97,5 +97,5 @@ def best_of(values: Floats, starts: Ints, owners: Ints) -> Floats:
 def shares_of(scores: Floats, starts: Ints, owners: Ints) -> Floats:
     """The softmax among each owner's rows."""
     odds = np.exp(scores - best_of(scores, starts, owners))
-    shares: Floats = odds / np.add.reduceat(odds, starts)[owners]
-    return shares
+    odds /= np.add.reduceat(odds, starts)[owners]
+    return odds

@@ -55,7 +55,7 @@ def for_entity_axes(vectors: Floats) -> Floats:
 def types_of(profiles: Sequence[Profile], vectors: Floats, weights: Weights) -> Floats:
     """The chance of each of TYPES for some entities. Vectors beyond the profiles' get zeros."""
     odds = np.exp(vectors.reshape(len(vectors), -1) @ weights.entity_types)
-    chances: Floats = odds / odds.sum(1, keepdims=True)
+    chances = np.asarray(odds / odds.sum(1, keepdims=True), np.float32)
     chances[[at for at, profile in enumerate(profiles) if profile.is_person]] = np.equal(TYPES, "person")
     chances[len(profiles) :] = 0
     return chances

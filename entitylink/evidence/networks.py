@@ -47,7 +47,7 @@ class Weights:
     revision: int = 0
 
     @classmethod
-    def read(cls, path: Path) -> "Weights":
+    def read(cls, path: Path) -> Weights:
         from safetensors.numpy import load_file
 
         arrays = load_file(path)

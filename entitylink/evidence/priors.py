@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from compression import zstd
 from pathlib import Path
 
 import msgspec
@@ -15,7 +16,6 @@ from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, open_bytes, plain_name
 from kbindex.core.progress import progress
 from kbindex.core.tables.reading import open_table
-from kbindex.core.zstd import zstd
 from kbindex.identifiers import as_title, plain_id
 from kbindex.names import name_key
 from kbindex.snapshot import Snapshot

@@ -86,7 +86,7 @@ class SpanChooser:
     def _side(self, names: list[str], vectors: NDArray[Any], types: list[str]) -> Floats:
         """The evidence on each name's likeliest entity."""
         weigher, rows = self._weigher, np.zeros((len(names), _SIDE_WIDTH), np.float32)
-        found = weigher.finder.find(list(map(Query, names, types)))
+        found = weigher.finder.find(list(map(Query, names, types, strict=False)))
         best = [(at, _likeliest(own)) for at, own in enumerate(found)]
         rows[:, :NAME_WIDTH] = [found[at].features[place] for at, place in best]
         worth = weigher.weights.shortlist(rows) - weigher.weights.shortlist(np.array([c.features[-1] for c in found]))

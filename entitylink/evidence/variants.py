@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ _LEGAL_FORMS = (
 )
 _SLIPS = ("rn m", "m rn", "cl d", "vv w", "1 l", "1 i", "0 o", "5 s", "li h", "is iz", "iz is", "ue u", "oe o")
 _LONGEST_ACRONYM = 11
-Words = TypeVar("Words", list[str], tuple[str, ...])
 
 
 class Query(NamedTuple):
@@ -89,7 +88,7 @@ def lookups(query: Query, words: list[str], has_bearer: bool) -> Iterator[Lookup
         yield from (Lookup([*head, place], _meaning(whole="derived", adjective="adjective")) for place in places)
 
 
-def without_legal_form(words: Words) -> Words:
+def without_legal_form[Words: (list[str], tuple[str, ...])](words: Words) -> Words:
     end = len(words)
     while end > 1 and (words[end - 1] in _LEGAL_FORMS or (end < len(words) and words[end - 1] == "and")):
         end -= 1

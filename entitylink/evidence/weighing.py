@@ -40,7 +40,7 @@ class Weighed:
     features: Floats | None = None
     added: dict[str, Floats] = field(default_factory=dict)  # what a store's own model has put on the scores
 
-    def adjusted(self, kind: str, added: Floats) -> "Weighed":
+    def adjusted(self, kind: str, added: Floats) -> Weighed:
         assert self.scores is not None
         scores = self.scores + added
         odds = np.exp(scores - scores.max())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
 import msgspec
 import numpy as np
@@ -29,7 +29,7 @@ class _Origin(msgspec.Struct):
     source: str = ""
 
 
-Annotate: TypeAlias = Callable[[Sequence[Encoded]], Sequence[object]]
+type Annotate = Callable[[Sequence[Encoded]], Sequence[object]]
 
 
 class _Task(msgspec.Struct):
@@ -120,5 +120,5 @@ def _origins(file: IO[bytes], store_id: str, path: Path) -> Iterator[_Origin | N
             if not opening.startswith(line[: len(opening)]):
                 raise ValueError
             yield decode(line) if line.endswith(b"\n") else None
-        except (ValueError, msgspec.MsgspecError, RecursionError):
+        except ValueError, msgspec.MsgspecError, RecursionError:
             raise InputError(f"{path}, line {number}: not one of this store's links. Choose a new file.") from None

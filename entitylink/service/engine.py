@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 from embedstore.documents import Document
 from entitylink.service.guard import Refusal
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from entitylink.linker import Linker
 
 Job = Literal["link", "explain", "describe"]
-Result = TypeVar("Result")
 
 WAITING_TEXTS, WAITING_CHARS, BATCH_CHARS = 100, 4_000_000, 30_000
 _SLOW_JOBS_AT_ONCE = 32
@@ -89,7 +88,7 @@ class Engine:
         self._stack.close()
         self._runner = None
 
-    async def aside(self, work: Callable[[], Result]) -> Result:
+    async def aside[Result](self, work: Callable[[], Result]) -> Result:
         """Run slow work in a thread, one job at a time."""
         if self._slow_jobs >= _SLOW_JOBS_AT_ONCE:
             raise Refusal(429, "The service is busy. Try again shortly.")

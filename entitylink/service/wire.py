@@ -1,17 +1,16 @@
 """JSON in and out with msgspec, which is several times faster here than FastAPI's own, and its OpenAPI schemas."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from fastapi import Response
 
 from entitylink.service.guard import Refusal
 
-Body = TypeVar("Body")
 _REFERENCE = "#/components/schemas/{name}"
 
 
-def decode(content: bytes | str, kind: type[Body]) -> Body:
+def decode[Body](content: bytes | str, kind: type[Body]) -> Body:
     try:
         return msgspec.json.decode(content, type=kind)
     except (msgspec.MsgspecError, RecursionError, UnicodeError) as error:

@@ -29,7 +29,7 @@ class Memory:
     contexts: Floats
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, entities: list[str]) -> "Memory":
+    def from_arrays(cls, arrays: Arrays, entities: list[str]) -> Memory:
         return cls(
             arrays["mapping"], {entity: at for at, entity in enumerate(entities)}, arrays["contexts"].astype(np.float32)
         )

@@ -118,7 +118,7 @@ class LinkCounts:
             self.answers.setdefault(name, set()).add(entity)
 
     @classmethod
-    def of(cls, groups: Iterable[Group]) -> "LinkCounts":
+    def of(cls, groups: Iterable[Group]) -> LinkCounts:
         """A document counts once, however often it repeats a name."""
         links, expected = [], dict[str, dict[str, float]]()
         for group in groups:
@@ -148,7 +148,7 @@ class LinkCounts:
     def prior(self, case: Case) -> Floats:
         """The labels' p(e|m), smoothed by the case's own."""
         seen = np.array([self.pairs[case.name, entity] for entity in case.ids], np.float32)
-        return (seen + case.prior) / (seen.sum() + 1)  # type: ignore[no-any-return]
+        return (seen + case.prior) / (seen.sum() + 1)
 
 
 def _with_null(case: Case) -> Floats:

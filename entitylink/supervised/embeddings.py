@@ -40,10 +40,10 @@ class Space:
         self.table = torch.zeros(1, self.axes.shape[1])
 
     @classmethod
-    def fit(cls, spec: EncoderSpec, words: Counter[str], randomise: Sequence[str]) -> "Space":
+    def fit(cls, spec: EncoderSpec, words: Counter[str], randomise: Sequence[str]) -> Space:
         common = dict(words.most_common(_NEGATIVE_WORDS)) or {"word": 1}
         sample = unit_rows(load_encoder(spec, core_count()).encode_texts(list(common)))
-        centre = sample.sum(0) / (len(sample) + 1)
+        centre = np.asarray(sample.sum(0) / (len(sample) + 1), np.float32)
         axes = principal_axes(np.vstack([sample, centre]), MOST_DIMENSIONS)
         return cls(spec, centre, axes, common, randomise)
 

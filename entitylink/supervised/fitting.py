@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,8 +19,8 @@ from kbindex.core.errors import DamageError
 from kbindex.core.progress import notice, progress
 from kbindex.core.publish import staged
 
-Batch: TypeAlias = dict[str, Tensor]
-Network: TypeAlias = Any  # a torch module with `loss`, `shares` and `learning_rate`
+type Batch = dict[str, Tensor]
+type Network = Any  # a torch module with `loss`, `shares` and `learning_rate`
 
 EPOCHS, PATIENCE = 25, 6
 
@@ -117,7 +117,7 @@ def _tried_on_gpu(network: Network, batch: Batch) -> str:
 def _resume(network: Network, optimiser: torch.optim.Optimizer, path: Path, run: str) -> tuple[Checkpoint, Arrays]:
     try:
         state, arrays = load_artefact(path, Checkpoint)
-    except (FileNotFoundError, DamageError):
+    except FileNotFoundError, DamageError:
         state, arrays = Checkpoint(""), {}
     if state.run != run:
         return Checkpoint(run), weights_of(network)

@@ -70,7 +70,7 @@ class Model:
         groups: list[Group],
         pages: dict[str, list[str]],
         randomise: list[str],
-    ) -> "Model":
+    ) -> Model:
         cases, lore = [case for group in groups for case in group], Lore(randomise=randomise)
         if name == "supervised":
             return cls(
@@ -85,7 +85,7 @@ class Model:
         return cls(name, spec, profiles, lore, {"centre": space.centre, "axes": space.axes})
 
     @classmethod
-    def from_arrays(cls, name: str, spec: EncoderSpec, profiles: Profiles | None, arrays: Arrays) -> "Model":
+    def from_arrays(cls, name: str, spec: EncoderSpec, profiles: Profiles | None, arrays: Arrays) -> Model:
         return cls(name, spec, profiles, from_json_array(arrays["lore"], Lore), arrays)
 
     def to_arrays(self) -> Arrays:

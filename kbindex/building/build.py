@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from compression import zstd
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,6 @@ from kbindex.core.files import PathLike
 from kbindex.core.progress import notice
 from kbindex.core.publish import discard
 from kbindex.core.tables.layout import Layout
-from kbindex.core.zstd import zstd
 from kbindex.dumps.spooling import Resources
 from kbindex.identifiers import is_item_id
 from kbindex.languages import require_language

@@ -72,6 +72,6 @@ def _tables_read_whole(generation: Generation) -> bool:
             counted = count_contents(connection, generation)
             for table in ("entities", "names"):  # reading every block makes DuckDB check its own checksums
                 connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
-    except (StorageError, duckdb.Error):
+    except StorageError, duckdb.Error:
         return False
     return counted == (generation.manifest.kinds, generation.manifest.names)

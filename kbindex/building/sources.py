@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby, islice
 from os import PathLike as OsPathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 
@@ -21,7 +21,7 @@ from kbindex.records import WIKIDATA
 from kbindex.storage.manifest import Source
 
 # A path, a URL, "-", a qwikidata dump, or qwikidata items or their dicts.
-SourceLike: TypeAlias = PathLike | Iterable[Any]
+type SourceLike = PathLike | Iterable[Any]
 
 OWN_PRIORITY = 1
 

@@ -3,7 +3,7 @@
 import errno
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,7 +14,6 @@ from safetensors.numpy import save_file
 from kbindex.core.checksums import checksum
 from kbindex.core.errors import DamageError, require_format
 
-Header = TypeVar("Header")
 Arrays = dict[str, NDArray[Any]]
 
 FORMAT = 2
@@ -28,7 +27,7 @@ def save_artefact(path: Path, header: object, arrays: Arrays) -> None:
         raise OSError(errno.ENOSPC if "space" in str(error) else errno.EIO, str(error), str(path.parent)) from None
 
 
-def load_artefact(
+def load_artefact[Header](
     path: Path, kind: type[Header], remedy: str = "Remove it, and make it again", with_arrays: bool = True
 ) -> tuple[Header, Arrays]:
     try:
@@ -54,5 +53,5 @@ def as_json_array(value: object) -> NDArray[np.uint8]:
     return np.frombuffer(msgspec.json.encode(value), np.uint8)
 
 
-def from_json_array(array: NDArray[np.uint8], kind: type[Header]) -> Header:
+def from_json_array[Header](array: NDArray[np.uint8], kind: type[Header]) -> Header:
     return msgspec.json.decode(array.data, type=kind)

@@ -42,7 +42,7 @@ def read_sums(folder: Path) -> dict[str, Sum]:
     """Empty if the list itself is missing or damaged."""
     try:
         return msgspec.json.decode((folder / SUMS_FILE).read_bytes(), type=dict[str, Sum])
-    except (FileNotFoundError, msgspec.MsgspecError, UnicodeError):
+    except FileNotFoundError, msgspec.MsgspecError, UnicodeError:
         return {}
 
 

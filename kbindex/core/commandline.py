@@ -8,13 +8,12 @@ import io
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from kbindex.core.errors import KbindexError
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 LAYOUT_OPTIONS = ("sheet", "header_row", "encoding")
 
@@ -36,7 +35,8 @@ class LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-        atexit.register(gc.freeze)  # spares the interpreter a last search of every imported module for garbage
+        # This spares a last search of every module for garbage, without which DuckDB aborts the process.
+        atexit.register(lambda: None if "_duckdb" in sys.modules else gc.freeze())
         try:
             return super().invoke(ctx)
         except KbindexError as error:
@@ -55,7 +55,7 @@ def examples(*commands: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  kbindex {command}" for command in commands)
 
 
-def kb_option(required: bool = True) -> Callable[[Function], Function]:
+def kb_option[Function: Callable[..., Any]](required: bool = True) -> Callable[[Function], Function]:
     return click.option(
         "--kb",
         type=PATH,
@@ -66,7 +66,7 @@ def kb_option(required: bool = True) -> Callable[[Function], Function]:
     )
 
 
-def store_option(required: bool = True) -> Callable[[Function], Function]:
+def store_option[Function: Callable[..., Any]](required: bool = True) -> Callable[[Function], Function]:
     return click.option(
         "--store",
         type=PATH,
@@ -82,7 +82,7 @@ workers_option = click.option("--workers", type=click.IntRange(1), help="Cores t
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the tasks on this Dask cluster.")
 
 
-def layout_options(command: Function) -> Function:
+def layout_options[Function: Callable[..., Any]](command: Function) -> Function:
     for option in (
         click.option("--encoding", metavar="NAME", help="For text that is not UTF-8, UTF-16 or Windows-1252."),
         click.option("--header-row", type=click.IntRange(0), metavar="N", help="A table's header row; 0 for none."),

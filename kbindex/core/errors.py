@@ -2,7 +2,6 @@
 
 _EXTRAS = {
     "models": ("torch", "transformers"),
-    "vectors": ("gensim",),
     "report": ("sklearn", "networkx"),
     "nif": ("rdflib",),
     "wiki": ("mwparserfromhell",),

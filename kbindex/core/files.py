@@ -7,12 +7,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, cast
 
 from kbindex.core.errors import InputError
 
-PathLike: TypeAlias = str | os.PathLike[str]
-Stream: TypeAlias = "io.BufferedReader[Any]"
+type PathLike = str | os.PathLike[str]
+type Stream = "io.BufferedReader[Any]"
 
 STDIN = "-"
 HEAD_BYTES = 1 << 20
@@ -41,10 +41,9 @@ def inflate_error() -> type[Exception]:
 def open_bytes(path: PathLike, raw: IO[bytes] | None = None) -> Iterator[Stream]:
     """The decompressed content of `path`. A caller that follows progress passes the open file as `raw`."""
     import lzma
+    from compression import zstd
 
     from xopen import xopen
-
-    from kbindex.core.zstd import zstd
 
     require_file(path)
     with ExitStack() as stack:

@@ -11,12 +11,8 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeVar
 
 from kbindex.core.errors import WorkerError, missing_extra
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 @cache
@@ -33,7 +29,7 @@ class Runner:
     failures: tuple[type[BaseException], ...] = (BrokenExecutor,)
     is_local: bool = True
 
-    def map(
+    def map[Task, Result](
         self,
         function: Callable[[Task], Result],
         tasks: Iterable[Task],
@@ -98,7 +94,7 @@ def dask_cluster(address: str) -> Iterator[Runner]:
         raise missing_extra("dask", "--scheduler") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise WorkerError(f"No Dask scheduler answers at {address}. Start one, or check the address.") from None
     with client:
         try:

@@ -60,7 +60,7 @@ def _kind(head: bytes, mime_type: str | None) -> str:
 def _known(encoding: str) -> str:
     try:
         "".encode(encoding)  # which codecs such as hex cannot do
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"There is no encoding {encoding!r}. Name one like utf-8, cp1250 or shift_jis.") from None
     return codecs.lookup(encoding).name
 

@@ -276,21 +276,12 @@ def _number(identifier: str) -> int:
 _property_number = cache(_number)
 
 
-# These lists mostly have one element, and before Python 3.12 a comprehension costs a function call.
 def _current(statements: list[Statement]) -> list[Value | str]:
-    values = []
-    for statement in statements:
-        datavalue = statement.mainsnak.datavalue
-        if datavalue is not None and statement.rank != "deprecated":
-            values.append(datavalue.value)
-    return values
+    return [found.value for each in statements if (found := each.mainsnak.datavalue) and each.rank != "deprecated"]
 
 
 def _texts(statements: list[Statement]) -> list[str]:
-    texts = []
-    for value in _current(statements):
-        texts.append(value if isinstance(value, str) else value.id or _as_text(value))
-    return texts
+    return [value if isinstance(value, str) else value.id or _as_text(value) for value in _current(statements)]
 
 
 def _as_text(value: Value) -> str:

@@ -5,18 +5,18 @@ Pieces reach the workers compressed, so one reader feeds many cores and a cluste
 
 import lzma
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from isal import igzip_lib
 from msgspec import Struct
 
 from kbindex.core.files import inflate_error
-from kbindex.core.zstd import zstd
 from kbindex.dumps import bzip2
 
-Codec: TypeAlias = Literal["plain", "gzip", "bzip2", "zstd", "xz"]
+type Codec = Literal["plain", "gzip", "bzip2", "zstd", "xz"]
 
 PIECE_BYTES = 2 << 20
 LARGEST_MEMBER = 128 << 20  # the published dump's gzip members are about 80 MB

@@ -34,7 +34,7 @@ class Resources:
     scheduler: str | None = None
 
     @classmethod
-    def choose(cls, workers: int | None, memory: str | None, scheduler: str | None = None) -> "Resources":
+    def choose(cls, workers: int | None, memory: str | None, scheduler: str | None = None) -> Resources:
         workers = workers or tasks.core_count()
         limit = parse_memory(memory) if memory else max(2_000_000_000, 2 * _WORKER_MEMORY * workers)
         return cls(max(1, min(workers, limit // 2 // _WORKER_MEMORY)), limit, scheduler)

@@ -86,7 +86,7 @@ class Relations:
 
     def forms_of_name(self, words: list[str], most: int) -> list[Form]:
         found = self.forms(["".join(words)], np.full((1, len(Match)), most))
-        return list(map(Form, *(column.tolist() for column in found[1:])))
+        return list(map(Form, *(column.tolist() for column in found[1:]), strict=False))
 
     def probe(self, form: str) -> tuple[bool, bool]:
         """Whether a form is some name's whole, and whether it is some name's first words."""

@@ -1,6 +1,7 @@
 """The copies that a generation keeps of the user's tables, the changes and the popularity table."""
 
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import closing
 from hashlib import sha256
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 import msgspec
 
 from kbindex.core.checksums import is_intact, read_sums
-from kbindex.core.zstd import zstd
 from kbindex.records import Record
 from kbindex.storage.generations import Generation
 from kbindex.storage.manifest import Source
@@ -51,6 +51,6 @@ def _reads_whole(path: Path, source: Source) -> bool:
     try:
         with zstd.open(path) as lines:
             count = sum(1 for line in lines if msgspec.json.decode(line))
-    except (OSError, EOFError, zstd.ZstdError, msgspec.MsgspecError, UnicodeError):
+    except OSError, EOFError, zstd.ZstdError, msgspec.MsgspecError, UnicodeError:
         return False
     return count > 0 if source.kind == "changes" else count == source.records

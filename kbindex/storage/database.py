@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 import duckdb
 
@@ -17,7 +16,7 @@ from kbindex.storage.generations import Generation
 from kbindex.storage.index import HASH_MASK
 from kbindex.storage.manifest import CHANGES, MAIN
 
-Connection: TypeAlias = duckdb.DuckDBPyConnection
+type Connection = duckdb.DuckDBPyConnection
 
 SCHEMA_SQL = Path(__file__).with_name("schema.sql")
 DEFAULT_MEMORY = 2_000_000_000

@@ -33,7 +33,7 @@ class Generation:
         self.adopted: dict[str, Sum] = {}
 
     @classmethod
-    def current(cls, root: Path) -> "Generation":
+    def current(cls, root: Path) -> Generation:
         while True:
             number = current_number(root)
             try:
@@ -43,7 +43,7 @@ class Generation:
                     raise
 
     @classmethod
-    def numbered(cls, root: Path, number: int) -> "Generation":
+    def numbered(cls, root: Path, number: int) -> Generation:
         """Its files stay for as long as the object lives."""
         path = root / "generations" / str(number) / MANIFEST_FILE
         try:
@@ -74,7 +74,7 @@ class Generation:
         own = (path.name for path in self.folder.iterdir() if path.is_file())
         return sorted(name for name in own if name not in (MANIFEST_FILE, SUMS_FILE))
 
-    def adopt(self, other: "Generation", names: Iterable[str]) -> None:
+    def adopt(self, other: Generation, names: Iterable[str]) -> None:
         """Share unchanged files with another generation."""
         import shutil
 
@@ -95,7 +95,7 @@ def is_built(root: Path) -> bool:
 def current_number(root: Path) -> int:
     try:
         return int((root / "CURRENT").read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         if (root / "work").exists():
             raise StorageError(f"The KB at {root} is not finished. Run the same `kbindex build` to go on.") from None
         raise StorageError(f"There is no KB at {root}. Make one with: kbindex build DUMP --kb {root}") from None

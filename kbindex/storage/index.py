@@ -43,7 +43,7 @@ class Index:
             places_at = self._cards_at + cards
             if bits > 32 or places_at + numbers * 8 + FOOTER.size != len(self._map):
                 raise ValueError("wrong size")
-        except (FileNotFoundError, ValueError, struct.error):
+        except FileNotFoundError, ValueError, struct.error:
             raise self._damaged() from None
         view = memoryview(self._map)
         self._shift = 64 - bits

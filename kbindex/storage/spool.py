@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterable
+from compression import zstd
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from kbindex.core.zstd import zstd
 from kbindex.records import Record
 
 _encode_into = msgspec.json.Encoder().encode_into

@@ -9,7 +9,7 @@ revision = "0001"
 down_revision = None
 
 
-def _columns(kind: "sa.types.TypeEngine[Any]", names: str) -> "list[sa.Column[Any]]":
+def _columns(kind: sa.types.TypeEngine[Any], names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names.split()]
 
 

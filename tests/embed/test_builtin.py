@@ -85,7 +85,7 @@ def test_with_no_store_the_words_around_a_name_choose_its_entity(demo_kb):
 def without_extras(*arguments):
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "gensim", "rdflib", "mwparserfromhell"]))
+sys.modules.update(dict.fromkeys(["torch", "transformers", "rdflib", "mwparserfromhell"]))
 import cli
 cli.main()
 """
@@ -101,12 +101,11 @@ def test_the_default_path_needs_no_extra_and_no_download(tmp_path, monkeypatch):
     assert "Q810" in done.stdout
 
 
-def test_what_needs_an_extra_names_it(tmp_path, words, demo):
+def test_what_needs_an_extra_names_it(tmp_path, demo):
     corpus = write_lines(
         tmp_path / "c.jsonl", [{"text": "Rome", "mentions": [{"start": 0, "end": 4, "entity": "Q220"}]}]
     )
     for extra, arguments in {
-        "vectors": ["embed", corpus, "--store", tmp_path / "a", "--encoder", words],
         "nif": ["link", "Rome", "--nif", "--kb", demo / "kb"],
         "models": ["train", "--labelled", corpus, "--kb", demo / "kb", "--store", tmp_path / "b"],
     }.items():

@@ -6,11 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embedstore import Document, Mention
+from embedstore.models import hub
 from embedstore.models.encoders import EncoderSpec, load_encoder
+from embedstore.models.word_vectors import WordVectors
 from embedstore.pipeline import Pipeline
 from embedstore.vectors import unit_rows
 from helpers import SMALL_ENCODER, refused, shared, write_lines
 from kbindex import ModelError
+from kbindex.core.errors import KbindexError
 
 SENTENCE, SPAN = "Yesterday Wojciech Szczęsny flew to Turin.", (10, 27)
 
@@ -97,6 +100,24 @@ def test_static_vectors(name, has_subwords):
     spec = EncoderSpec.resolve(str(shared(f"vectors/{name}")))
     assert vector(spec, "the government", (4, 14)).any()
     assert vector(spec, "the governmentz", (4, 15)).any() == has_subwords
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "expected"),  # as gensim 4.4.0 reads them
+    [
+        ("lee_fasttext_new.bin", "government", [-0.30304, -0.35389]),
+        ("lee_fasttext_new.bin", "zürichß", [-0.25531, -0.01643]),
+        ("lee_fasttext.vec", "government", [-0.58262, -0.45703]),
+        ("euclidean_vectors.bin", "government", [-2.23029, 1.50195]),
+        ("glove.6B.50d.subset.txt.gz", "Government", [0.38797, -1.0825]),
+    ],
+)
+def test_static_vectors_have_their_files_values(name, word, expected, tmp_path):
+    path = shared(f"vectors/{name}")
+    assert WordVectors.load(*hub.resolve(str(path))).get(word)[:2] == pytest.approx(expected, abs=1e-5)
+    (tmp_path / name).write_bytes(path.read_bytes()[:50_001])
+    with pytest.raises(KbindexError, match=name):
+        WordVectors.load(*hub.resolve(str(tmp_path / name)))
 
 
 @pytest.mark.parametrize("finder", ["dslim/bert-base-NER", "names"])

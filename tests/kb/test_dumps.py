@@ -3,6 +3,7 @@ import gzip
 import json
 import lzma
 import threading
+from compression import zstd
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import product
 
@@ -25,7 +26,6 @@ from helpers import (
     write_dump,
 )
 from kbindex import InputError, KnowledgeBase
-from kbindex.core.zstd import zstd
 from kbindex.dumps.items import Findings, is_plainly_an_article, item_parser
 from kbindex.options import BuildOptions
 

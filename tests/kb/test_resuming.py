@@ -1,6 +1,7 @@
 import resource
 import signal
 import time
+from compression import zstd
 
 import psutil
 import pytest
@@ -8,7 +9,6 @@ import pytest
 from helpers import contents, dump_bytes, in_members, item, many_items, refused, start, write_dump
 from kbindex import KnowledgeBase
 from kbindex.core.publish import sole_writer
-from kbindex.core.zstd import zstd
 from kbindex.dumps import spooling
 from kbindex.dumps.reading import DumpReader
 

@@ -108,7 +108,7 @@ class Read:
         chooser = SpanChooser(weigher)
         for start in range(0, len(own.encoded), _AT_ONCE):
             part = own.encoded[start : start + _AT_ONCE]
-            self._passages += weigher.passages(list(map(respanned, part, chooser.choose(part))))
+            self._passages += weigher.passages(list(map(respanned, part, chooser.choose(part), strict=False)))
         pairs = [
             (found, label)
             for gold, passage in zip(own.golds, self._passages, strict=True)

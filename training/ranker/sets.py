@@ -58,10 +58,10 @@ class Set:
         )
         self.encoded = [each for batch in Pipeline(EncoderSpec.resolve(None)).stream(documents) for each in batch]
 
-    def some(self, count: int, rng: random.Random) -> "Set":
+    def some(self, count: int, rng: random.Random) -> Set:
         return self._part(rng.sample(range(len(self.golds)), min(count, len(self.golds))))
 
-    def read_as_people(self) -> "Set":
+    def read_as_people(self) -> Set:
         """The documents in which the model takes every labelled mention for a person."""
         people = ({span for span, kind in zip(e.spans, e.types, strict=True) if kind == "person"} for e in self.encoded)
         return self._part([at for at, own in enumerate(people) if own.issuperset(self.golds[at].spans or [])])
@@ -71,7 +71,7 @@ class Set:
         if self.spans != "given":
             self.encoded = [_with_slips(*pair, rng) for pair in zip(self.golds, self.encoded, strict=True)]
 
-    def _part(self, places: list[int]) -> "Set":
+    def _part(self, places: list[int]) -> Set:
         part = copy(self)
         part.golds, part.encoded = [self.golds[at] for at in places], [self.encoded[at] for at in places]
         return part

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, Stream, head_of, plain_name
@@ -16,7 +16,7 @@ from kbindex.core.tables.writing import FOR_EXCEL, Style
 from kbindex.core.text import MAX_LINE_CHARS, OLD_OFFICE_MAGIC, encoding_of, text_lines
 
 # The number of a row, or of its first line, and its cells.
-Numbered: TypeAlias = tuple[int, list[str]]
+type Numbered = tuple[int, list[str]]
 
 DELIMITERS = "\t;,|"
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

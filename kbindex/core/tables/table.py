@@ -41,7 +41,7 @@ class Table:
         self.has_header = True
         self.sheets: list[str] = []
 
-    def __iter__(self) -> Iterator["Row"]:
+    def __iter__(self) -> Iterator[Row]:
         width = len(self.header)
         for number, cells in self._rows:
             row = Row(self, number, (cells + [""] * width)[:width])
