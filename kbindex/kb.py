@@ -9,9 +9,10 @@ from kbindex.core.arguments import as_path, require_text
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, folder_bytes
 from kbindex.core.tables.layout import Layout
-from kbindex.options import BuildOptions, distinct
-from kbindex.results import Candidate, Lookup, Update, verdict
+from kbindex.options import BuildOptions, distinct, parse_memory
+from kbindex.results import BEARER, Candidate, Hit, Lookup, Test, Update, verdict
 from kbindex.snapshot import Snapshot
+from kbindex.storage.derived import derived_folders
 from kbindex.storage.generations import Generation, current_number
 from kbindex.storage.manifest import FORMAT
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from kbindex.building.sources import SourceLike
+    from kbindex.catalogue.prefixes import Prefixed
     from kbindex.entity import Entity
     from kbindex.query.ambiguity import Ambiguity
 
@@ -69,6 +71,7 @@ class KnowledgeBase:
         priorities: Mapping[str, int] | None = None,
         allow_partial: bool = False,
         replace: bool = False,
+        linking: bool = True,
         sheet: str | None = None,
         header_row: int | None = None,
         encoding: str | None = None,
@@ -93,6 +96,7 @@ class KnowledgeBase:
             priorities=priorities or {},
             allow_partial=allow_partial,
             replace=replace,
+            linking=linking,
         )
         return cls.open(path)
 
@@ -145,7 +149,7 @@ class KnowledgeBase:
         if type(name) is not str:
             require_text(name, "A name", "For several, use lookup_many.")
         if exact or lang or classes:
-            return self.snapshot.matcher.filtered(name, limit, exact, self.languages(lang), self._subclasses(classes))
+            return self.snapshot.matcher.filtered(name, limit, exact, self.languages(lang), self._class_test(classes))
         return self.snapshot.matcher.lookup(name, limit)
 
     def lookup_many(
@@ -165,7 +169,7 @@ class KnowledgeBase:
     def lookup_prefix(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> Lookup:
         """`search` with a status and a count, which are those of all names that start with `prefix`."""
         candidates = self.search(prefix, limit=limit, lang=lang, classes=classes)
-        count, markers = self.snapshot.queries.prefix_counts(prefix, self.languages(lang))
+        count, markers = self._prefixed(prefix, lang).counts()
         status, reason = verdict(count, markers)
         return Lookup(prefix, status, count, markers, f"by prefix: {reason}", candidates)
 
@@ -180,7 +184,7 @@ class KnowledgeBase:
         return found.id if found else None
 
     def entity(self, identifier: str) -> "Entity":
-        """All that is kept on an entity. This reads the tables, so it takes milliseconds."""
+        """All that is kept on an entity."""
         found = self.snapshot.entities([require_text(identifier, "An id", "An unlinked mention has no entity.")])
         if not found:
             raise InputError(f"{identifier!r} is not an id in {self.path}. Find ids with `kbindex lookup NAME`.")
@@ -188,40 +192,38 @@ class KnowledgeBase:
 
     def suggest(self, name: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> list[Candidate]:
         """Entities that an unknown name may mean. `matched_by` says how each was found."""
-        from kbindex.query.suggesting import life_years, suggested_hits
+        from kbindex.query.suggesting import life_years, suggestions
 
-        matcher, languages = self.snapshot.matcher, self.languages(lang)
-        hits = suggested_hits(matcher, require_text(name, "A name"), languages)
-        found = matcher.candidates(hits, 0, languages, self._subclasses(classes))
-        born, died = life_years(name)
-        if born and len(found) > 1:
-            entities = self.snapshot.entities([candidate.id for candidate in found])
-            found.sort(key=lambda c: (entities[c.id].born != born) + (died is not None and entities[c.id].died != died))
-        return found[: limit or None]
+        matcher, languages, test = self.snapshot.matcher, self.languages(lang), self._class_test(classes)
+        find = suggestions(matcher, require_text(name, "A name"), languages, test)
+        if not (years := life_years(name)):
+            return matcher.candidates(find(test), limit, languages)
+        from kbindex.query.agreeing import by_agreement
+
+        return matcher.candidates(by_agreement(matcher, self.snapshot.catalogue, find, test, years), limit, languages)
 
     def search(self, prefix: str, *, limit: int = 10, lang: Names = (), classes: Names = ()) -> list[Candidate]:
         """The most popular bearers of names that start with `prefix`."""
-        languages = self.languages(lang)
-        hits = self.snapshot.queries.prefix_hits(require_text(prefix, "A prefix"), languages)
-        return self.snapshot.matcher.candidates(hits, limit, languages, self._subclasses(classes))
+        numbers = self._prefixed(prefix, lang).best(max(0, limit), self._class_test(classes))
+        return self.snapshot.matcher.candidates(
+            (Hit(each, BEARER, "prefix") for each in numbers), 0, self.languages(lang)
+        )
 
     def ambiguity(
-        self, names: Names | Mapping[str, float] | None = None, *, exact: bool = False, lang: Names = (), top: int = 10
+        self,
+        names: Names | Mapping[str, float] | None = None,
+        *,
+        exact: bool = False,
+        lang: Names = (),
+        top: int = 10,
+        memory: str | None = None,
     ) -> "Ambiguity":
         """How ambiguous some names are, or all of the KB's. A mapping weights each name by its frequency."""
         from kbindex.query.ambiguity import measure
 
         chosen = names if names is None or isinstance(names, Mapping) else _each_name(names)
-        snapshot = self.snapshot
-        return measure(
-            snapshot.matcher,
-            lambda: snapshot.queries,
-            snapshot.generation.manifest,
-            chosen,
-            exact,
-            self.languages(lang),
-            top,
-        )
+        matcher, generation = self.snapshot.matcher, self.snapshot.generation
+        return measure(matcher, generation, chosen, exact, self.languages(lang), top, parse_memory(memory))
 
     def own_names(self, identifier: str, *, exact: bool = False, lang: Names = ()) -> list[str]:
         """The entity's names that belong to it alone."""
@@ -237,25 +239,25 @@ class KnowledgeBase:
         with self.snapshot.queries.cursor() as cursor:
             return cursor.execute(query, list(parameters)).to_arrow_table()
 
-    def export(self, folder: PathLike) -> None:
+    def export(self, folder: PathLike, *, memory: str | None = None) -> None:
         """Write the entities, names and statements as Parquet files in a new folder."""
         from kbindex.building.export import export_parquet
 
-        export_parquet(self.snapshot.generation, folder)
+        export_parquet(self.snapshot.generation, folder, parse_memory(memory))
 
-    def extract(self, path: PathLike, classes: Names) -> "KnowledgeBase":
+    def extract(self, path: PathLike, classes: Names, *, memory: str | None = None) -> "KnowledgeBase":
         """A new, small KB of some classes, in which each of their names is as ambiguous as it is here."""
         from kbindex.building.export import extract
 
-        extract(self.snapshot.generation, as_path(path, "The new KB"), self._classes(classes))
+        extract(self.snapshot.generation, as_path(path, "The new KB"), self._classes(classes), parse_memory(memory))
         return self.open(path)
 
     @staticmethod
-    def verify(path: KnowledgeBaseLike, *, repair: bool = False) -> None:
+    def verify(path: KnowledgeBaseLike, *, repair: bool = False, memory: str | None = None) -> None:
         """Raise StorageError if any of the KB's files is damaged. With `repair`, first remake those that can be."""
         from kbindex.building.maintenance import verify
 
-        verify(path.path if isinstance(path, KnowledgeBase) else as_path(path, "The KB"), repair)
+        verify(path.path if isinstance(path, KnowledgeBase) else as_path(path, "The KB"), repair, parse_memory(memory))
 
     def info(self) -> dict[str, Any]:
         """What `kbindex info --json` prints: counts, sources and the options of the build."""
@@ -272,7 +274,7 @@ class KnowledgeBase:
             "partial": any(source.partial for source in manifest.sources),
             **fields,
             **msgspec.to_builtins(manifest.options),
-            "bytes": folder_bytes(generation.folder),
+            "bytes": sum(map(folder_bytes, [generation.folder, *derived_folders(generation)])),
         }
 
     def _lookups(self, names: Names, exact: bool, limit: int, lang: Names, classes: Names) -> Iterator[Lookup]:
@@ -297,8 +299,16 @@ class KnowledgeBase:
                 raise InputError(f"The class {name!r} is no id or type in {self.path}. Give an id like Q5.")
         return chosen
 
-    def _subclasses(self, classes: Names) -> frozenset[str] | None:
-        return self.snapshot.queries.subclasses(self._classes(classes)) if classes else None
+    def _class_test(self, classes: Names) -> Test | None:
+        return self.snapshot.catalogue.of_classes(self._classes(classes)) if classes else None
+
+    def _prefixed(self, prefix: str, lang: Names) -> "Prefixed":
+        from kbindex.catalogue.prefixes import Prefixed
+
+        snapshot = self.snapshot
+        return Prefixed(
+            snapshot.catalogue, snapshot.matcher.key, require_text(prefix, "A prefix"), self.languages(lang)
+        )
 
 
 def optional_kb(kb: "KnowledgeBaseLike | None") -> KnowledgeBase | None:

@@ -13,7 +13,7 @@ _REPLACEMENTS = dict.fromkeys(_APOSTROPHES, "'") | dict.fromkeys(_HYPHENS, "-") 
 _DOTTED_I = re.compile("i\u0307+")
 _QUALIFIER = re.compile(r" \((.*)\)$")
 _LOOSE_WORD = re.compile(r"[^\W_]+(?:[+#]+(?a:\B))?")  # DuckDB's \B knows ASCII alone
-_SMALL_WORDS = ("of", "the", "and", "for", "de")  # which an acronym leaves out
+SMALL_WORDS = ("of", "the", "and", "for", "de")  # which an acronym leaves out
 
 
 class _Translation(dict[int, str]):
@@ -66,10 +66,9 @@ def split_qualifier(name: str) -> tuple[str, str]:
 
 
 def acronym(words: Iterable[str]) -> str:
-    return "".join(word[0] for word in words if word not in _SMALL_WORDS)
+    return "".join(word[0] for word in words if word not in SMALL_WORDS)
 
 
-# The same three for millions of names at once. Loose words are taken from a key without accents.
+# The same for millions of names at once. Loose words are taken from a key without accents.
 LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+(?:[+#]+\B)?')"
 WITHOUT_QUALIFIER_SQL = f"regexp_replace({{}}, '{_QUALIFIER.pattern}', '')"
-ACRONYM_SQL = f"array_to_string([word[1] FOR word IN {{}} IF word NOT IN {_SMALL_WORDS}], '')"

@@ -10,7 +10,7 @@ from kbindex.core.errors import InputError
 _LANGUAGE = re.compile(r"[a-z]{2,12}(-[a-z0-9]+)*")
 _PROPERTY = re.compile(r"P[1-9]\d*")
 _MEMORY = re.compile(r"(\d+(?:\.\d+)?)\s*([MGT])i?B?", re.IGNORECASE)
-LEAST_MEMORY = 500_000_000
+LEAST_MEMORY, DEFAULT_MEMORY = 500_000_000, 2_000_000_000
 
 
 class BuildOptions(Struct, frozen=True):
@@ -37,7 +37,9 @@ def distinct(values: str | Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(dict.fromkeys(values))
 
 
-def parse_memory(size: str) -> int:
+def parse_memory(size: str | None) -> int:
+    if not size:
+        return DEFAULT_MEMORY
     match = _MEMORY.fullmatch(size.strip())
     if not match:
         raise InputError(f"{size!r} is not an amount of memory. Write it like 2GB or 800MB.")

@@ -1,11 +1,13 @@
 """What a lookup or an update answers, and the rule that decides a name's status."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 type Status = Literal["unambiguous", "ambiguous", "unknown"]
+type Test = Callable[[Any], Any]  # from an array of entities' numbers to a numpy array of whether each passes
 BEARER, LEFT_OUT, MARKER, INTERNAL = range(4)  # what an entity is to a name
 
 

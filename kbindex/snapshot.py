@@ -3,21 +3,26 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kbindex.catalogue import codes
+from kbindex.identifiers import as_title, plain_id
 from kbindex.options import BuildOptions
-from kbindex.query.matching import Matcher
-from kbindex.results import Candidate, Card, Hit, Lookup
+from kbindex.query.matching import Matcher, bearers_among
+from kbindex.results import Candidate, Card, Hit, Lookup, Test
 from kbindex.storage.generations import Generation
-from kbindex.storage.index import HASH_MASK, ID_PREFIX, key_hash
+from kbindex.storage.index import ID_PREFIX, key_hash
 
 if TYPE_CHECKING:
     import numpy as np
     from duckdb import DuckDBPyConnection
     from numpy.typing import NDArray
 
+    from kbindex.catalogue.catalogue import Catalogue
     from kbindex.entity import Entity
+    from kbindex.query.agreeing import Properties
     from kbindex.query.queries import Queries
     from kbindex.relations.forms import Bearers, Form, Forms
     from kbindex.relations.index import Relations
@@ -47,12 +52,25 @@ class Snapshot:
         return self.matcher.filtered(name, 1, exact=True) if exact else self.matcher.lookup(name, 1)
 
     def hits(self, name: str, most: int) -> list[Hit]:
-        """The bearers of a name, best first, and then its markers. `most` bounds the work."""
-        return self.matcher.hits(self.matcher.key(name), most=most)
+        """The bearers of a name, best first, and then its markers: `most` in all."""
+        return list(islice(self.matcher.hits(self.matcher.key(name)), most))
 
     def bearers(self, names: Sequence[str], most: Sequence[int]) -> tuple["Bearers", "NDArray[np.bool_]"]:
         """Each name's most popular bearers, and whether it has a marker."""
         return self._relations.bearers(names, most)
+
+    def namesakes(self, name: str, classes: Collection[str], wanted: "Properties", least: int = 0) -> Iterator[Hit]:
+        """A name's bearers, or else its suggestions. Those that agree with the most properties come first."""
+        from kbindex.query.agreeing import by_agreement
+        from kbindex.query.suggesting import suggestions
+
+        key, test = self.matcher.key(name), self.catalogue.of_classes(classes) if classes else None
+
+        def bearers(test: Test | None) -> Iterator[Hit]:
+            return bearers_among(self.matcher.hits(key, test=test))
+
+        find = bearers if next(bearers(test), None) else suggestions(self.matcher, name, (), test)
+        return by_agreement(self.matcher, self.catalogue, find, test, wanted, least)
 
     def forms(self, words: list[str], most: int) -> list["Form"]:
         """The names that have these loose words as their whole, a part or an abbreviation: `most` of each kind."""
@@ -84,16 +102,16 @@ class Snapshot:
 
     def cache_key(self, number: int) -> bytes:
         """The same in every generation that shares the entity's layer, and in no other."""
-        return self._relations.stamp(number).encode() + number.to_bytes(4)
+        return self.catalogue.layer(number).stamp.encode() + number.to_bytes(4)
 
     def fames(self, numbers: "NDArray[np.int64]") -> "NDArray[np.uint8]":
         """From popularity and links, in steps of FAME_STEP, or NEWCOMER."""
-        return self._relations.fames(numbers)
+        return self.catalogue.fames(numbers)
 
     @property
     def at_least_as_famous(self) -> "NDArray[np.int64]":
         """For each fame, how many entities reach it."""
-        return self._relations.at_least_as_famous
+        return self.catalogue.at_least_as_famous
 
     @property
     def person_words(self) -> frozenset[str]:
@@ -103,41 +121,61 @@ class Snapshot:
 
     def links(self, number: int) -> tuple["NDArray[np.uint64]", "NDArray[np.uint32]"]:
         """The codes of the entities that this one links to, and how many links each of them gets in all."""
-        return self._relations.links(number)
+        return self.catalogue.links(number)
 
     def inlinks(self, number: int) -> int:
-        return self._relations.inlinks(number)
+        """The links to the entity's id, or else to the item that it is the same as."""
+        card = self.card(number)
+        return self.catalogue.links_to(card.id) or (self.catalogue.links_to(card.same_as) if card.same_as else 0)
 
     def target(self, code: int) -> int | None:
-        """The entity that a code stands for, through any merges."""
-        return self.matcher.target(code)
+        """The entity that a `link_code` or a workspace's `id_code` stands for, through any merges."""
+        return self.number_of(f"Q{code}") if code < codes.ITEM_CODES else self.matcher.target(code)
 
     @staticmethod
-    def id_code(identifier: str) -> int:
-        return key_hash(ID_PREFIX + identifier) & HASH_MASK
+    def link_code(identifier: str) -> int:
+        return codes.link_code(identifier)
 
     @staticmethod
     def key_code(key: str) -> int:
         return key_hash(key)
 
-    # What takes the tables, and so milliseconds or a scan
+    # Facts
+
+    def entity(self, number: int, with_names: bool = True) -> "Entity":
+        from kbindex.entity import Entity
+
+        return Entity.from_record(self.catalogue.layer(number).record(number, with_names))
 
     def entities(self, identifiers: Iterable[str], with_names: bool = True) -> dict[str, "Entity"]:
-        return self.queries.entities(identifiers, with_names)
+        numbers = {name: self.number_of(name) for name in identifiers}
+        return {name: self.entity(number, with_names) for name, number in numbers.items() if number is not None}
+
+    def holders(self, name: str, values: Collection[str]) -> list[int]:
+        """The entities with any of a property's values, in any case and spacing, and rarely one without."""
+        holders: list[int] = self.catalogue.holders(name, values).tolist()
+        return holders
 
     def resolve(self, labels: Iterable[str]) -> dict[str, str]:
         """Those of some ids, URIs and Wikipedia titles that stand for an entity, each with that entity's id."""
-        return self.queries.resolve(labels)
-
-    def holders(self, facts: Collection[tuple[str, str]]) -> dict[tuple[str, str], list[str]]:
-        """The ids of the entities that have each property and lower-case value."""
-        return self.queries.holders(facts)
+        found = {}
+        for label in set(labels):
+            if (number := self.number_of(plain_id(label))) is not None:
+                found[label] = self.card(number).id
+                continue
+            titled = (self.entity(each, with_names=False) for each in self.holders(codes.TITLE, [as_title(label)]))
+            if identifier := min((each.id for each in titled if each.wikipedia == as_title(label)), default=None):
+                found[label] = identifier
+        return found
 
     def own_types(self) -> list[str]:
-        return self.queries.own_types()
+        """The types that the user's tables use."""
+        return sorted({name for layer in self.catalogue.layers for name in layer.summary.own_types})
 
     def has_class(self, name: str) -> bool:
-        return self.number_of(name) is not None or self.queries.has_class(name)
+        return self.matcher.row_of(name) is not None or self.catalogue.has_class(name)
+
+    # What scans the tables
 
     def select(self, query: str) -> list[tuple[Any, ...]]:
         """The rows of a query of the views `entities`, `names` and `statements`."""
@@ -160,13 +198,20 @@ class Snapshot:
         """For this package alone."""
         from kbindex.query.queries import Queries
 
-        return Queries(self.generation, self.matcher)
+        return Queries(self.generation)
+
+    @cached_property
+    def catalogue(self) -> "Catalogue":
+        """For this package alone."""
+        from kbindex.catalogue.catalogue import Catalogue
+
+        return Catalogue(self.generation)
 
     @cached_property
     def _relations(self) -> "Relations":
         from kbindex.relations.index import Relations
 
-        return Relations(self.generation, self.matcher)
+        return Relations(self.generation, self.catalogue, self.matcher.key)
 
 
 @lru_cache(maxsize=1)

@@ -11,8 +11,9 @@ from embedstore.vectors import Floats, Ints
 from entitylink.evidence.features import COLUMN, EXACT, INDEXED_WIDTH, best_of, block, put
 from entitylink.evidence.priors import Priors
 from entitylink.evidence.variants import Query, lookups, respellings, without_legal_form
+from kbindex.catalogue.layer import FAME_STEP, NEWCOMER
 from kbindex.records import NAME_SOURCES
-from kbindex.relations.forms import FAME_STEP, NEWCOMER, Match
+from kbindex.relations.forms import Match
 from kbindex.snapshot import Snapshot
 
 NONE = 2**32 - 1  # the entity of the row for "none of these"

@@ -102,7 +102,7 @@ class Profiles:
             has_popularity=card.popularity > 0 or (card.is_own and WIKIDATA in self.kb.sources),
             is_person=is_person,
             is_common_noun=not card.is_own and label.islower(),
-            code=self.kb.id_code(card.same_as or card.id),
+            code=self.kb.link_code(card.same_as or card.id),
             links=links[:_MOST_LINKS],
             link_inlinks=link_inlinks[:_MOST_LINKS],
         )

@@ -67,7 +67,7 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
     async def lookup_many(request: Request) -> Response:
         """Many names at once, in order."""
         options, kb = msgspec.structs.asdict(decode(await request.body(), Names)), engine.kb
-        return await engine.aside(lambda: answer(kb.lookup_many(**options)))
+        return await engine.aside(lambda: answer(kb.lookup_many(**options)), is_bulk=True)
 
     @app.get("/suggest", **schemas.route(list[Candidate]))
     async def suggest(name: Annotated[str, name_query]) -> Response:
@@ -114,7 +114,7 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
             write_csv(with_ids(header, named, kb.lookup), out, style, passed_through=len(header))
             return Response(out.getvalue(), media_type=f"text/csv; charset={style.encoding.removesuffix('-sig')}")
 
-        return await engine.aside(work)
+        return await engine.aside(work, is_bulk=True)
 
     @app.post("/nif", response_class=Response)
     async def nif(request: Request) -> Response:
@@ -124,7 +124,7 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
         content = await request.body()
         if len(content) > _LARGEST_NIF:
             raise Refusal(413, f"A NIF request may have {_LARGEST_NIF // 10**6} MB at most.")
-        entries = await engine.aside(lambda: list(nif_entries(parse_turtle(content, "The request"))))
+        entries = await engine.aside(lambda: list(nif_entries(parse_turtle(content, "The request"))), is_bulk=True)
         if not entries:
             raise Refusal(422, "The request has no nif:Context with a nif:isString.")
         graph = parse_turtle(b"", "")
@@ -132,4 +132,5 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
             if isinstance(entry, str) or any(mark in str(entry.id) for mark in '<>" {}|\\^`'):
                 raise Refusal(422, f"{place!a}: {entry if isinstance(entry, str) else 'not a valid URI'}.")
             add_nif(graph, await engine.annotate("link", as_document(entry)), str(entry.id))
-        return Response(await engine.aside(lambda: graph.serialize(format="turtle")), media_type="application/x-turtle")
+        turtle = await engine.aside(lambda: graph.serialize(format="turtle"), is_bulk=True)
+        return Response(turtle, media_type="application/x-turtle")

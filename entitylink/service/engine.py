@@ -7,7 +7,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -70,7 +70,7 @@ class Engine:
         self.sources, self._kb, self._checked = sources, KnowledgeBase.open(sources.kb), time.monotonic()
         self._waiting: list[tuple[Job, Document, asyncio.Future[Any]]] = []
         self._draining: asyncio.Task[None] | None = None
-        self._stack, self._slow_jobs, self._slow_turn = ExitStack(), 0, asyncio.Lock()
+        self._stack, self._slow_jobs, self._bulk_turn = ExitStack(), 0, asyncio.Lock()
         self._runner: tasks.Runner | None = None
 
     @property
@@ -88,13 +88,13 @@ class Engine:
         self._stack.close()
         self._runner = None
 
-    async def aside[Result](self, work: Callable[[], Result]) -> Result:
-        """Run slow work in a thread, one job at a time."""
+    async def aside[Result](self, work: Callable[[], Result], is_bulk: bool = False) -> Result:
+        """Run work in a thread. Bulk jobs take turns, and no other waits for them."""
         if self._slow_jobs >= _SLOW_JOBS_AT_ONCE:
             raise Refusal(429, "The service is busy. Try again shortly.")
         self._slow_jobs += 1
         try:
-            async with self._slow_turn:
+            async with self._bulk_turn if is_bulk else nullcontext():
                 return await asyncio.to_thread(work)
         finally:
             self._slow_jobs -= 1

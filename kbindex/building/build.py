@@ -37,6 +37,7 @@ def build(
     priorities: Mapping[str, int],
     allow_partial: bool,
     replace: bool,
+    linking: bool,
 ) -> None:
     for language in options.languages:
         require_language(language)
@@ -51,9 +52,9 @@ def build(
     with writing(root):
         old = _earlier(root) if is_built(root) and not replace else None
         if old and _is_built_so(old, manifest, allow_partial):
-            damage = find_damage(old)
+            damage = find_damage(old, resources.memory)
             if not damage or damage[0].is_repairable:
-                mend(old, damage)
+                mend(old, damage, resources, linking)
                 notice(f"{root} is already built from these sources{', and keeps its updates' * old.was_updated}.")
                 discard(root / "work")
                 return
@@ -66,7 +67,7 @@ def build(
         manifest.id = old.manifest.id if old else manifest.id
         with next_generation(root, manifest) as new:
             _copy_popularity(new)
-            fill(new, sources, resources, allow_partial)
+            fill(new, sources, resources, allow_partial, linking)
         discard(root / "work")
 
 

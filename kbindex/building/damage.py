@@ -1,18 +1,16 @@
 """Finding what is damaged in a generation."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbindex.core.checksums import SUMS_FILE, is_intact, read_sums
+from kbindex.core.checksums import SUMS_FILE, is_folder_intact, is_intact, read_sums
 from kbindex.core.errors import DamageError, StorageError
 from kbindex.dumps.streams import FileStream
-from kbindex.relations.folders import damaged_folders
 from kbindex.storage.copies import POPULARITY_FILE, damaged_copies
-from kbindex.storage.database import connect
+from kbindex.storage.database import connect, create_views, spill_folder
+from kbindex.storage.derived import derived_folders
 from kbindex.storage.generations import MANIFEST_FILE, REBUILD, Generation
 from kbindex.storage.index import Index
-from kbindex.storage.layer import count_contents
 from kbindex.storage.manifest import FORMAT, MAIN, Source
 
 _REPAIR = "Make it again with `kbindex verify --repair`"
@@ -31,7 +29,7 @@ class Damage:
         return DamageError(f"{self.path} is missing or damaged. {self.remedy}.")
 
 
-def find_damage(generation: Generation) -> list[Damage]:
+def find_damage(generation: Generation, memory: int) -> list[Damage]:
     """Every damaged file, the worst first."""
     folder, manifest, sums = generation.folder, generation.manifest, read_sums(generation.folder)
     if sums and not is_intact(folder / MANIFEST_FILE, sums.get(MANIFEST_FILE)):
@@ -41,7 +39,7 @@ def find_damage(generation: Generation) -> list[Damage]:
         databases = map(generation.database, manifest.layers)
         layers = [path.stem for path in databases if not is_intact(path, sums.get(path.name))]
     else:
-        layers = [] if _tables_read_whole(generation) else [MAIN]
+        layers = [] if _tables_read_whole(generation, memory) else [MAIN]
         found += [Damage(folder / SUMS_FILE)] * (manifest.format == FORMAT)
     for layer in layers:
         is_from_dumps = layer == MAIN and manifest.has_dump
@@ -51,7 +49,7 @@ def find_damage(generation: Generation) -> list[Damage]:
             Index(generation.index(layer)).check()
         except StorageError:
             found.append(Damage(generation.index(layer)))
-    found += map(Damage, damaged_folders(generation))
+    found += [Damage(folder) for folder in derived_folders(generation) if not is_folder_intact(folder)]
     return sorted(found, key=lambda damage: damage.is_repairable)
 
 
@@ -64,12 +62,14 @@ def damaged_copy(generation: Generation, name: str, source: Source) -> Damage:
     return Damage(path, f"It is the copy of your table, so give that again: kbindex update {source.name}=FILE")
 
 
-def _tables_read_whole(generation: Generation) -> bool:
+def _tables_read_whole(generation: Generation, memory: int) -> bool:
     import duckdb
 
     try:
-        with connect(Path(tempfile.gettempdir())) as connection:
-            counted = count_contents(connection, generation)
+        with connect(spill_folder(generation), memory) as connection:
+            create_views(connection, generation)
+            kinds = dict(connection.execute("SELECT kind, count(*) FROM entities GROUP BY kind").fetchall())
+            counted = kinds, connection.execute("SELECT count(*) FROM names").fetchall()[0][0]
             for table in ("entities", "names"):  # reading every block makes DuckDB check its own checksums
                 connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
     except StorageError, duckdb.Error:

@@ -1,23 +1,31 @@
 """Filling a new generation: with what it keeps from the last one, and with the layers made from its sources."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+from msgspec import Struct
+
+from kbindex.building.layers import index_layer, write_layer
 from kbindex.building.overlay import copy_tables, overlay_records
 from kbindex.building.sources import Sources
+from kbindex.catalogue.catalogue import Catalogue
+from kbindex.catalogue.opening import open_layer
 from kbindex.core.errors import InputError
 from kbindex.core.progress import notice
-from kbindex.core.publish import discard, sole_writer
+from kbindex.core.publish import discard, flush_to_disk, share, sole_writer, staged, write_atomically
 from kbindex.dumps.spooling import Resources, spool_dumps
-from kbindex.records import Record
+from kbindex.relations.index import open_forms
 from kbindex.storage.copies import PATCHES_FILE, POPULARITY_FILE, table_file
-from kbindex.storage.database import Connection, connect, quoted, unknown_classes
-from kbindex.storage.generations import Generation
-from kbindex.storage.index_writer import write_index
-from kbindex.storage.layer import count_contents, load_layer, popularity_sql
-from kbindex.storage.manifest import CHANGES, MAIN, Source
-from kbindex.storage.spool import Spool, SpoolState
+from kbindex.storage.database import Connection, connect, create_views, quoted, unknown_classes
+from kbindex.storage.derived import FORMS, is_derived
+from kbindex.storage.generations import STORED_LAYER, Generation
+from kbindex.storage.layer import load_layer, popularity_sql
+from kbindex.storage.manifest import MAIN, Source
+from kbindex.storage.spool import SpoolState
 
 
 @contextmanager
@@ -43,36 +51,74 @@ def carry_over(old: Generation, new: Generation, keeps_main: bool, without: Coll
     new.adopt(old, [name for name in names if name not in without])
 
 
-def fill(new: Generation, sources: Sources, resources: Resources, allow_partial: bool) -> None:
+def fill(new: Generation, sources: Sources, resources: Resources, allow_partial: bool, linking: bool) -> None:
     manifest, work, is_whole = new.manifest, new.root / "work", not new.manifest.layers
     copy_tables(new, sources.tables)
     spooled = spool_dumps(work, sources.dumps, manifest.options, resources, allow_partial) if sources.dumps else None
     if spooled and not spooled[1].size:
         discard(work)
         raise _nothing_kept(manifest.sources)
-    with connect(new.folder, resources.memory, resources.workers, is_adjustable=True) as connection:
+    with connect(new.folder, resources.memory, resources.workers) as connection:
         if spooled:
-            load_layer(connection, new, MAIN, *spooled)
-            write_index(connection, new, MAIN)
-        write_layer(connection, new, overlay_records(connection, new))
+            _store_dumps(connection, new, *spooled)
+        main = open_layer(new, MAIN, connection) if manifest.layers else None
+        write_layer(connection, new, overlay_records(new, main))
         if manifest.layers:
-            manifest.kinds, manifest.names = count_contents(connection, new)
+            derive(connection, new, linking)
         if manifest.layers and is_whole:
             _require_options_used(connection, new)
     if not manifest.entities:
         raise _nothing_kept(manifest.sources)
 
 
-def write_layer(connection: Connection, generation: Generation, records: Iterable[Record]) -> None:
-    """Store records, if there are any, as the generation's next layer."""
-    layer = CHANGES if generation.manifest.layers else MAIN
-    path, state = generation.folder / "spool.jsonl.zst", SpoolState(0, [generation.first_number(layer)])
-    with closing(Spool(path, state)) as spool:
-        spool.extend(records)
-    if state.size:
-        load_layer(connection, generation, layer, path, state)
-        write_index(connection, generation, layer)
-    path.unlink()
+def derive(connection: Connection, generation: Generation, linking: bool) -> None:
+    """Make what is missing of the catalogues and the forms, and count what the layers hold."""
+    catalogue, kinds = Catalogue(generation, connection), Counter[str]()
+    for layer in catalogue.layers:
+        kinds.update(layer.summary.kinds)
+    generation.manifest.kinds = dict(sorted((+kinds).items()))
+    generation.manifest.names = sum(layer.summary.names for layer in catalogue.layers)
+    if linking:
+        open_forms(generation, catalogue, connection)
+
+
+def has_linking(generation: Generation) -> bool:
+    return is_derived(generation, MAIN, FORMS)
+
+
+class _StoredLayer(Struct):
+    plan: str
+    end: int
+    stamp: str
+
+
+def _store_dumps(connection: Connection, new: Generation, spool: Path, state: SpoolState) -> None:
+    """Each finished file is shared with the work folder, where a build that is run again finds it."""
+    manifest, note = new.manifest, new.root / STORED_LAYER
+    ranked_by = manifest.popularity and (manifest.popularity.location, manifest.popularity.version or os.urandom(8))
+    plan = repr((manifest.options, [(source.name, source.priority) for source in manifest.sources], ranked_by))
+    stored = msgspec.json.decode(note.read_bytes(), type=_StoredLayer) if note.exists() else None
+    database, index = (note.with_name(path.name) for path in (new.database(MAIN), new.index(MAIN)))
+
+    def keep(made: Path, kept: Path) -> None:
+        flush_to_disk(made)
+        with staged(kept) as draft:
+            share(made, draft)
+
+    if stored and stored.plan == plan:
+        manifest.layers[MAIN], manifest.stamps[MAIN] = stored.end, stored.stamp
+        share(database, new.database(MAIN))
+    else:
+        for path in (note, database, index):
+            discard(path)
+        load_layer(connection, new, MAIN, spool, state)
+        keep(new.database(MAIN), database)
+        write_atomically(note, msgspec.json.encode(_StoredLayer(plan, manifest.layers[MAIN], manifest.stamps[MAIN])))
+    if index.exists():
+        share(index, new.index(MAIN))
+    else:
+        index_layer(connection, new, MAIN)
+        keep(new.index(MAIN), index)
 
 
 def _nothing_kept(sources: list[Source]) -> InputError:
@@ -86,6 +132,8 @@ def _nothing_kept(sources: list[Source]) -> InputError:
 def _require_options_used(connection: Connection, generation: Generation) -> None:
     """Say which options matched nothing. A build fails for them, but a later update is not held up."""
     manifest, options = generation.manifest, generation.manifest.options
+
+    create_views(connection, generation)
 
     def any_row(query: str) -> bool:
         return bool(connection.execute(f"{query} LIMIT 1").fetchall())

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from itertools import chain
 
 from kbindex.building.own_tables import read_own_table
+from kbindex.catalogue.layer import Layer
 from kbindex.core.errors import InputError
 from kbindex.core.progress import notice
 from kbindex.identifiers import is_item_id
 from kbindex.records import Record
 from kbindex.storage.copies import PATCHES_FILE, save_records, saved_records, table_file
-from kbindex.storage.database import Connection, attach, quoted_list
 from kbindex.storage.generations import Generation
-from kbindex.storage.layer import fetch_records
-from kbindex.storage.manifest import MAIN, Source
+from kbindex.storage.manifest import Source
 
 
 def copy_tables(generation: Generation, tables: list[Source]) -> None:
@@ -38,17 +37,16 @@ def copy_tables(generation: Generation, tables: list[Source]) -> None:
             raise InputError(f"{table.location} holds no entities. Check that it is the right file.")
 
 
-def overlay_records(connection: Connection, generation: Generation) -> Iterator[Record]:
+def overlay_records(generation: Generation, main: Layer | None) -> Iterator[Record]:
     """The patches and the tables, with the entities that stand in several sources merged."""
     manifest = generation.manifest
     files = [generation.folder / table_file(source) for source in manifest.sources if source.kind == "table"]
-    has_main = MAIN in manifest.layers
 
     def own() -> Iterator[Record]:
         return chain.from_iterable(map(saved_records, files))
 
     def twin(record: Record) -> str | None:
-        return record.same_as or (record.id if has_main and is_item_id(record.id) else None)
+        return record.same_as or (record.id if main and is_item_id(record.id) else None)
 
     wanted = set(filter(None, map(twin, own())))
     patches = {record.id: record for record in saved_records(generation.folder / PATCHES_FILE)}
@@ -56,10 +54,9 @@ def overlay_records(connection: Connection, generation: Generation) -> Iterator[
     known: dict[str, Record] = {}
     while missing := wanted - known.keys():  # a twin may have been merged into another item
         known |= {identifier: patches.get(identifier, Record(identifier, "deleted")) for identifier in missing}
-        if has_main:
-            main = attach(connection, generation, MAIN)
-            chosen = f"{main}.entities WHERE id IN (SELECT unnest({quoted_list(missing - patches.keys())}))"
-            known |= {record.id: record for record in fetch_records(connection, chosen, f"{main}.names")}
+        for identifier in missing - patches.keys():
+            if main and (number := main.index.number_of(identifier)) is not None:
+                known[identifier] = main.record(number)
         wanted |= {record.same_as for record in known.values() if record.same_as}
     joining = []
     for record in own():

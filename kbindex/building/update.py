@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from kbindex.building.damage import damaged_copy
-from kbindex.building.filling import carry_over, fill, writing
+from kbindex.building.filling import carry_over, fill, has_linking, writing
 from kbindex.building.sources import SourceLike, Sources, identify, set_priorities
 from kbindex.building.upgrade import upgrade
 from kbindex.core.errors import InputError
@@ -16,12 +16,14 @@ from kbindex.core.publish import discard
 from kbindex.core.tables.layout import Layout
 from kbindex.dumps.items import SCHOLARLY_ARTICLE
 from kbindex.dumps.spooling import Resources, spool_dumps
-from kbindex.records import WIKIDATA, Record
+from kbindex.query.matching import Matcher
+from kbindex.records import PRESENT_KINDS, WIKIDATA, Record
 from kbindex.results import Update
 from kbindex.storage.copies import PATCHES_FILE, damaged_copies, save_records, saved_records, table_file
-from kbindex.storage.database import PRESENT, connect, create_views, quoted
+from kbindex.storage.database import PRESENT, Connection, attach, connect, create_views, key_hash_sql, quoted
 from kbindex.storage.generations import VANISHED_FILE, Generation, next_generation
 from kbindex.storage.manifest import CHANGES, FORMAT
+from kbindex.storage.streaming import load_rows, stepping
 
 LARGEST_CHANGES = 200_000_000
 
@@ -49,7 +51,7 @@ def update(
     Generation.current(root)  # so that no folder is made for a KB that is not there
     with writing(root):
         if Generation.current(root).manifest.format < FORMAT:
-            upgrade(Generation.current(root))
+            upgrade(Generation.current(root), resources.memory)
         old = Generation.current(root)
         held = {source.name: source for source in old.manifest.sources}
         if unknown := removed - {name for name, source in held.items() if source.kind == "table"}:
@@ -70,7 +72,7 @@ def update(
             carry_over(old, new, keeps_main, without=[*replaced, PATCHES_FILE])
             earlier = () if whole.dumps else saved_records(old.folder / PATCHES_FILE)
             save_records(new.folder / PATCHES_FILE, chain(earlier, _patches(new, changed, resources)))
-            fill(new, whole, resources, allow_partial)
+            fill(new, whole, resources, allow_partial, has_linking(old))
             report = _compare(old, new, resources, only_changes=keeps_main)
         if whole.dumps:
             discard(root / "work")
@@ -97,24 +99,40 @@ def _patches(generation: Generation, changed: Sources, resources: Resources) -> 
 
 def _compare(old: Generation, new: Generation, resources: Resources, only_changes: bool) -> Update:
     path = new.folder / VANISHED_FILE
-    with connect(new.folder, resources.memory, resources.workers, is_adjustable=True) as connection:
-        create_views(connection, old, "old_")
-        create_views(connection, new)
-        scope = "true"
+    with (
+        connect(new.folder, resources.memory, resources.workers) as connection,
+        stepping(connection, new.folder, "Comparing") as step,
+    ):
         if only_changes:
-            changed = [
-                f"SELECT id FROM {prefix}{CHANGES}_layer.entities"
-                for prefix, generation in (("old_", old), ("", new))
-                if CHANGES in generation.manifest.layers
-            ]
-            scope = f"id IN ({' UNION '.join(changed)})" if changed else "false"
-        connection.execute(f"""
-            CREATE TABLE vanished AS
-            SELECT id, now.same_as AS merged_into FROM (SELECT id FROM old_entities WHERE {PRESENT} AND {scope})
-            LEFT JOIN (SELECT id, kind, same_as FROM entities WHERE {scope}) AS now USING (id)
-            WHERE kind IS NULL OR NOT {PRESENT} ORDER BY id;
-            COPY vanished TO {quoted(path)}
-        """)
+            columns = {"id": "VARCHAR", "merged_into": "VARCHAR"}
+            load_rows(connection, new.folder, "vanished", columns, _vanished_by_changes(connection, old, new))
+        else:
+            create_views(connection, old, "old_")
+            create_views(connection, new)
+            # Numbers join in a fraction of the memory of texts.
+            code = key_hash_sql("id")
+            step("present", f"SELECT {code} AS code FROM entities WHERE {PRESENT}")
+            step("gone", f"SELECT id FROM old_entities ANTI JOIN present ON code = {code} WHERE {PRESENT}")
+            step(
+                "merged", f"SELECT id, same_as AS merged_into FROM entities WHERE NOT {PRESENT} AND same_as IS NOT NULL"
+            )
+            step("vanished", "FROM gone LEFT JOIN merged USING (id)")
+        connection.execute(f"COPY (FROM vanished ORDER BY id) TO {quoted(path)}")
         ((count,),) = connection.execute("SELECT count(*) FROM vanished").fetchall()
-        sample = [identifier for (identifier,) in connection.execute("SELECT id FROM vanished LIMIT 20").fetchall()]
+        sample = [identifier for identifier, _ in connection.execute("FROM vanished ORDER BY id LIMIT 20").fetchall()]
     return Update(new.manifest.generation, new.manifest.entities, count, sample, str(path))
+
+
+def _vanished_by_changes(connection: Connection, old: Generation, new: Generation) -> Iterator[tuple[str, str | None]]:
+    before, after = Matcher(old), Matcher(new)
+    layers = [
+        attach(connection, each, CHANGES, prefix)
+        for prefix, each in (("old_", old), ("", new))
+        if CHANGES in each.manifest.layers
+    ]
+    for identifier in {
+        name for layer in layers for (name,) in connection.execute(f"SELECT id FROM {layer}.entities").fetchall()
+    }:
+        kind, same_as = after.fate(identifier)
+        if kind not in PRESENT_KINDS and before.fate(identifier)[0] in PRESENT_KINDS:
+            yield identifier, same_as or None

@@ -6,15 +6,16 @@ from copy import deepcopy
 from pathlib import Path
 
 from kbindex.building.damage import find_damage
+from kbindex.building.layers import index_layer
 from kbindex.core.errors import StorageError
 from kbindex.core.files import folder_bytes
 from kbindex.core.progress import notice
 from kbindex.core.publish import require_disk, sole_writer
+from kbindex.options import DEFAULT_MEMORY
 from kbindex.records import rekeyed
 from kbindex.storage.copies import POPULARITY_FILE, save_records, saved_records
 from kbindex.storage.database import connect
 from kbindex.storage.generations import Generation, next_generation
-from kbindex.storage.index_writer import write_index
 from kbindex.storage.manifest import FORMAT
 
 
@@ -26,12 +27,12 @@ def upgrade_if_possible(root: Path) -> None:
             upgrade(old)
 
 
-def upgrade(old: Generation) -> None:
+def upgrade(old: Generation, memory: int = DEFAULT_MEMORY) -> None:
     """Publish a generation's content in the newest format. The caller holds the writer's lock."""
     from kbindex.storage.migrate import upgrade_database
 
-    require_disk(old.root, 1.5 * folder_bytes(old.folder))
-    for damage in find_damage(old):
+    require_disk(old.root, 2.5 * folder_bytes(old.folder))
+    for damage in find_damage(old, memory):
         if damage.path.suffix != ".index" and damage.path.parent == old.folder:
             raise damage.error()
     notice(f"Upgrading {old.root} to format {FORMAT}. This happens once.")
@@ -44,6 +45,6 @@ def upgrade(old: Generation) -> None:
                 new.adopt(old, [name])
         for layer in old.manifest.layers:
             shutil.copyfile(old.database(layer), new.database(layer))
-            upgrade_database(new.database(layer))
-            with connect(new.folder) as connection:
-                write_index(connection, new, layer)
+            upgrade_database(new.database(layer), memory)
+            with connect(new.folder, memory) as connection:
+                index_layer(connection, new, layer)

@@ -7,7 +7,15 @@ from typing import Any
 
 import click
 
-from kbindex.commands.options import column_option, csv_option, exact_option, file_option, lang_option, names_in
+from kbindex.commands.options import (
+    column_option,
+    csv_option,
+    exact_option,
+    file_option,
+    lang_option,
+    memory_option,
+    names_in,
+)
 from kbindex.core.commandline import (
     LAYOUT_OPTIONS,
     at_most_one,
@@ -40,6 +48,7 @@ from kbindex.kb import KnowledgeBase
 @click.option(
     "--top", type=click.IntRange(0, 10_000), default=10, show_default=True, help="Most ambiguous names to list."
 )
+@memory_option
 @json_option
 @csv_option
 def ambiguity(
@@ -52,6 +61,7 @@ def ambiguity(
     exact: bool,
     lang: tuple[str, ...],
     top: int,
+    memory: str | None,
     as_json: bool,
     as_csv: bool,
     **layout: Any,
@@ -65,6 +75,8 @@ def ambiguity(
         raise click.UsageError("Give names, --file or --entity, and only one of them.")
     if not file:
         refuse("without --file", "column", "frequency", *LAYOUT_OPTIONS)
+    if names or file or entity:
+        refuse("but for the whole KB", "memory")
     if entity:
         refuse("with --entity", "top")
     opened = KnowledgeBase.open(kb)
@@ -78,7 +90,7 @@ def ambiguity(
         if file:
             with names_in(file, column, layout, frequency) as listed:
                 chosen = name_frequencies(listed, frequency)
-        result = figures = opened.ambiguity(chosen, exact=exact, lang=lang, top=top)
+        result = figures = opened.ambiguity(chosen, exact=exact, lang=lang, top=top, memory=memory)
         header, rows = ["section", "key", "value"], list(figures.rows())
     if as_json:
         print_json([result])

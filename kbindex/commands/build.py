@@ -32,6 +32,9 @@ from kbindex.kb import KnowledgeBase
 @partial_option
 @layout_options
 @click.option("--replace", is_flag=True, help="Build anew, even if that drops sources, updates or languages.")
+@click.option(
+    "--no-linking", "linking", flag_value=False, default=True, help="Leave out the index that only linking needs."
+)
 @workers_option
 @memory_option
 @scheduler_option

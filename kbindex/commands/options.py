@@ -46,4 +46,6 @@ priority_option = click.option(
     help="Higher comes first. Wikidata has 0, your tables 1.",
 )
 partial_option = click.option("--allow-partial", is_flag=True, help="Accept a dump that is cut off.")
-memory_option = click.option("--memory", metavar="SIZE", help="Limit for all processes. 500MB a core, at least 2GB.")
+memory_option = click.option(
+    "--memory", metavar="SIZE", help="Limit for all processes. 2GB, or to read a dump 500MB a core if more."
+)

@@ -59,7 +59,7 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _draft_of(target: Path) -> Path:
+def draft_of(target: Path) -> Path:
     return target.with_name(f".draft-pid{os.getpid()}-{os.urandom(4).hex()}-{target.name}")
 
 
@@ -75,7 +75,7 @@ def remove_abandoned(paths: Iterable[Path]) -> None:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    folder = _draft_of(parent / "scratch")
+    folder = draft_of(parent / "scratch")
     folder.mkdir(0o700)
     try:
         yield folder
@@ -87,7 +87,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 def staged(target: Path) -> Iterator[Path]:
     """A path at which to make a file or a new folder. It takes `target`'s name when the block succeeds."""
     remove_abandoned(path for path in target.parent.glob(".draft-*") if path.name.endswith(f"-{target.name}"))
-    draft = _draft_of(target)
+    draft = draft_of(target)
     try:
         yield draft
         flush_to_disk(draft)
@@ -105,6 +105,14 @@ def staged(target: Path) -> Iterator[Path]:
 def write_atomically(target: Path, content: bytes) -> None:
     with staged(target) as draft:
         draft.write_bytes(content)
+
+
+def share(source: Path, target: Path) -> None:
+    """Give a file that never changes a second name."""
+    try:
+        target.hardlink_to(source)
+    except OSError:  # a file system without hard links
+        shutil.copyfile(source, target)
 
 
 def discard(path: Path) -> None:

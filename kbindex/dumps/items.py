@@ -8,25 +8,13 @@ import msgspec
 from msgspec import Raw, Struct
 
 from kbindex.identifiers import is_item_id
+from kbindex.kinds import KIND_OF_CLASS, KIND_OF_DESCRIPTION
 from kbindex.languages import wiki_of
 from kbindex.options import BuildOptions
-from kbindex.records import ANY_LANGUAGE, Fact, Kind, Record, Translation, keyed_names
+from kbindex.records import ANY_LANGUAGE, Fact, Record, Translation, keyed_names
 
 SCHOLARLY_ARTICLE = "Q13442814"
 ARTICLES = "scholarly articles"
-KIND_OF_CLASS: dict[str, Kind] = {
-    **dict.fromkeys(["Q4167836", "Q11266439", "Q13406463", "Q4663903", "Q15184295", "Q17442446"], "internal"),
-    **dict.fromkeys(["Q16695773", "Q19887878", "Q59542487", "Q15647814", "Q14204246"], "internal"),
-    **dict.fromkeys(["Q101352", "Q202444", "Q12308941", "Q11879590", "Q3409032"], "name"),
-    **dict.fromkeys(["Q4167410", "Q22808320", "Q66480449", "Q61996773", "Q15407973"], "disambiguation"),
-}
-# Bots give these pages fixed descriptions, which tell them apart where an extract has dropped the classes.
-KIND_OF_DESCRIPTION: dict[str, Kind] = {
-    **dict.fromkeys(["Wikimedia disambiguation page", "Wikipedia disambiguation page"], "disambiguation"),
-    **dict.fromkeys(["family name", "given name", "male given name", "female given name", "unisex given name"], "name"),
-    **dict.fromkeys(["Wikimedia list article", "Wikipedia list article", "Wikimedia category"], "internal"),
-    **dict.fromkeys(["Wikimedia template", "Wikimedia portal", "Wikimedia module"], "internal"),
-}
 NAME_PROPERTIES = {
     "P1448": "official_name",
     "P1813": "short_name",

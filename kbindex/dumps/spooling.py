@@ -16,7 +16,7 @@ from kbindex.core.rejects import Rejects
 from kbindex.dumps.pieces import codec_of
 from kbindex.dumps.reading import DumpReader, DumpState
 from kbindex.dumps.streams import Stream
-from kbindex.options import BuildOptions, parse_memory
+from kbindex.options import DEFAULT_MEMORY, BuildOptions, parse_memory
 from kbindex.storage.manifest import FORMAT, Source
 from kbindex.storage.spool import Spool, SpoolState
 
@@ -36,7 +36,7 @@ class Resources:
     @classmethod
     def choose(cls, workers: int | None, memory: str | None, scheduler: str | None = None) -> Resources:
         workers = workers or tasks.core_count()
-        limit = parse_memory(memory) if memory else max(2_000_000_000, 2 * _WORKER_MEMORY * workers)
+        limit = parse_memory(memory) if memory else max(DEFAULT_MEMORY, 2 * _WORKER_MEMORY * workers)
         return cls(max(1, min(workers, limit // 2 // _WORKER_MEMORY)), limit, scheduler)
 
     def runner(self, size: int | None) -> AbstractContextManager[tasks.Runner]:

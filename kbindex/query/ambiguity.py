@@ -2,9 +2,9 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -12,10 +12,8 @@ from msgspec.structs import asdict
 from kbindex.query.matching import Matcher
 from kbindex.records import ANY_LANGUAGE
 from kbindex.results import verdict
+from kbindex.storage.generations import Generation
 from kbindex.storage.manifest import Manifest
-
-if TYPE_CHECKING:
-    from kbindex.query.queries import Queries
 
 _BINS = {0: "0", 1: "1", 2: "2", 5: "3-5", 10: "6-10", 100: "11-100", 1000: "101-1000", 2**63: "over 1000"}
 
@@ -56,17 +54,17 @@ class Ambiguity(Struct):
 
 def measure(
     matcher: Matcher,
-    queries: Callable[[], "Queries"],
-    manifest: Manifest,
+    generation: Generation,
     names: Iterable[str] | Mapping[str, float] | None,
     exact: bool,
     languages: tuple[str, ...],
     top: int,
+    memory: int,
 ) -> Ambiguity:
-    """`queries` is called only for the whole KB, since a list of names needs no DuckDB."""
+    manifest = generation.manifest
     weights: dict[tuple[int, int], float] = {}
     if names is None:
-        weights, most = _whole_kb(queries(), exact, languages, top)
+        weights, most = _whole_kb(generation, exact, languages, top, memory)
         distinct = int(sum(weights.values()))
     else:
         frequencies: Mapping[str, float] = names if isinstance(names, Mapping) else Counter(names)
@@ -114,32 +112,39 @@ def _provenance(manifest: Manifest) -> dict[str, Any]:
 
 
 def _whole_kb(
-    queries: "Queries", exact: bool, languages: tuple[str, ...], top: int
+    generation: Generation, exact: bool, languages: tuple[str, ...], top: int, memory: int
 ) -> tuple[dict[tuple[int, int], float], list[NameCount]]:
-    from sqlalchemy import Select, case, func, select, true
+    from sqlalchemy import Integer, Select, case, column, func, select, table, true
 
-    from kbindex.storage.database import showing_progress
+    from kbindex.storage.database import connect, create_views, spill_folder
     from kbindex.storage.schema import entities, names
+    from kbindex.storage.streaming import stepping
 
-    kind = entities.c.kind
+    others = table("other_kinds", column("number"), column("kind"))
+    kind = func.coalesce(others.c.kind, "entity")
     counted = true() if exact else kind.in_(["entity", "left_out"])
     marking = kind.in_(["disambiguation"] if exact else ["disambiguation", "name"])
-    pairs = (
-        select((names.c.name if exact else names.c.key).label("name"), names.c.entity)
+    pairs = table("distinct_pairs", column("name"), column("counted"), column("marking"))
+    steps: dict[str, Select[*tuple[Any, ...]]] = {
+        "other_kinds": select(entities.c.number, entities.c.kind).where(entities.c.kind != "entity"),
+        "pairs": select((names.c.name if exact else names.c.key).label("name"), names.c.entity)
         .add_columns(case((counted, 1), else_=0).label("counted"), case((marking, 1), else_=0).label("marking"))
-        .join(entities, entities.c.number == names.c.entity)
+        .outerjoin(others, others.c.number == names.c.entity)
         .where(names.c.source.in_(["label", "alias"]) if exact else kind != "internal")
-        .where(names.c.lang.in_([ANY_LANGUAGE, *languages]) if languages else true())
-        .distinct()
-        .subquery()
-    )
-    per_name: Select[Any, Any, Any] = select(
-        pairs.c.name, func.sum(pairs.c.counted).label("hits"), func.sum(pairs.c.marking).label("markers")
-    ).group_by(pairs.c.name)
-    with queries.cursor() as cursor, showing_progress(cursor, "Counting names"):
-        groups = cursor.execute(f"""
-            SELECT hits, markers, count(*), min(name, {max(1, top)})
-            FROM ({per_name.compile(compile_kwargs={"literal_binds": True})})
+        .where(names.c.lang.in_([ANY_LANGUAGE, *languages]) if languages else true()),
+        "distinct_pairs": select("*").select_from(table("pairs")).distinct(),
+        "per_name": select(pairs.c.name, func.sum(pairs.c.counted).cast(Integer).label("hits"))
+        .add_columns(func.sum(pairs.c.marking).cast(Integer).label("markers"))
+        .group_by(pairs.c.name),
+    }
+    folder = spill_folder(generation)
+    with connect(folder, memory) as connection, stepping(connection, folder, "Counting names") as step:
+        create_views(connection, generation)
+        connection.execute("SET preserve_insertion_order = false")
+        for name, query in steps.items():
+            step(name, str(query.compile(compile_kwargs={"literal_binds": True})))
+        groups = connection.execute(f"""
+            SELECT hits, markers, count(*), min(name, {max(1, top)}) FROM per_name
             GROUP BY ALL ORDER BY hits DESC, markers DESC
         """).fetchall()
     most = [

@@ -1,14 +1,17 @@
 """Answering a name from a generation's indexes."""
 
-from collections.abc import Collection, Iterator
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice, takewhile
 
 import msgspec
 
 from kbindex.names import format_1_key, name_key
 from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA, Translation
-from kbindex.results import BEARER, LEFT_OUT, MARKER, Candidate, Card, Hit, Lookup, verdict
+from kbindex.results import BEARER, LEFT_OUT, MARKER, Candidate, Card, Hit, Lookup, Test, verdict
 from kbindex.storage.generations import Generation
-from kbindex.storage.index import HASH_MASK, ID_PREFIX, POSTING, TOUCHED_PREFIX, Index, key_hash
+from kbindex.storage.index import HASH_MASK, POSTING, TOUCHED_PREFIX, Index, key_hash
 from kbindex.storage.manifest import CHANGES, MAIN
 
 _ID, _LABEL, _DESCRIPTION, _POPULARITY, _SOURCE, _PRIORITY, _KIND, _CLASSES, _TRANSLATIONS, _SAME_AS = range(10)
@@ -26,9 +29,10 @@ class Matcher:
     def lookup(self, name: str, limit: int) -> Lookup:
         """The default rule without filters, in a time that does not depend on the number of bearers."""
         key, index = self.key(name), self.main
-        if self.changes and self.changes.find(key_hash(TOUCHED_PREFIX + key) & HASH_MASK):
+        code = key_hash(key) & HASH_MASK
+        if self.changes and (self.changes.find(code) or self.changes.find(key_hash(TOUCHED_PREFIX + key) & HASH_MASK)):
             return self.filtered(name, limit)
-        found = index.find(key_hash(key) & HASH_MASK)
+        found = index.find(code)
         if found is None:
             status, reason = verdict(0, 0)
             return Lookup(name, status, 0, 0, reason, [])
@@ -49,51 +53,37 @@ class Matcher:
         return Lookup(name, status, count, markers, reason, candidates)
 
     def filtered(
-        self,
-        name: str,
-        limit: int,
-        exact: bool = False,
-        languages: Collection[str] = (),
-        classes: Collection[str] | None = None,
+        self, name: str, limit: int, exact: bool = False, languages: Collection[str] = (), test: Test | None = None
     ) -> Lookup:
-        """Any rule, in any layers. Classes narrow the candidates alone, so they never make a name unambiguous."""
-        hits = self.hits(self.key(name), name if exact else None, languages)
-        left_out = sum(hit.role == LEFT_OUT for hit in hits)
-        if exact:
-            listed = [hit for hit in hits if hit.role != LEFT_OUT]
-            markers = sum(hit.role == MARKER and self._fields(hit.number)[_KIND] == "disambiguation" for hit in hits)
+        """Any rule, in any layers. A test narrows the candidates alone, so it never makes a name unambiguous."""
+        key, spelling = self.key(name), name if exact else None
+        if exact or languages or self.key is format_1_key:  # format 1 has no counts of what was replaced
+            hits = list(self.hits(key, spelling, languages))
+            roles = Counter(hit.role for hit in hits)
+            count, left_out, markers = roles[BEARER] + roles[LEFT_OUT], roles[LEFT_OUT], roles[MARKER]
+            if exact:
+                kinds = (self._fields(hit.number)[_KIND] for hit in hits if hit.role == MARKER)
+                count, markers = len(hits), sum(kind == "disambiguation" for kind in kinds)
         else:
-            listed = [hit for hit in hits if hit.role == BEARER]
-            markers = sum(hit.role == MARKER for hit in hits)
-        count = len(listed) + left_out
+            listable, left_out, markers, _ = self._counts(key)
+            count = listable + left_out
+        passing = self.hits(key, spelling, languages, test)
+        listed = (hit for hit in passing if hit.role != LEFT_OUT) if exact else bearers_among(passing)
         status, reason = verdict(count, markers, exact, left_out)
-        return Lookup(name, status, count, markers, reason, self.candidates(listed, limit, languages, classes))
+        return Lookup(name, status, count, markers, reason, self.candidates(listed, limit, languages))
 
-    def candidates(
-        self, hits: list[Hit], limit: int, languages: Collection[str] = (), classes: Collection[str] | None = None
-    ) -> list[Candidate]:
-        found: list[Candidate] = []
-        for hit in hits:
-            card = self._fields(hit.number)
-            if classes is None or any(name in classes for name in card[_CLASSES].split("|")):
-                found.append(_as_candidate(_translated(card, languages), hit.matched_by))
-                if len(found) == limit:
-                    break
-        return found
+    def candidates(self, hits: Iterable[Hit], limit: int, languages: Collection[str] = ()) -> list[Candidate]:
+        chosen = islice(hits, limit if limit > 0 else None)
+        return [_as_candidate(_translated(self._fields(hit.number), languages), hit.matched_by) for hit in chosen]
 
-    def hits(self, key: str, spelling: str | None = None, languages: Collection[str] = (), most: int = 0) -> list[Hit]:
-        """Each entity under a key once, bearers first and best first. `most` bounds the postings read from a layer."""
-        wanted = {0, *map(self.languages.index, languages)} if languages else None
-        spelled = None if spelling is None else key_hash(spelling) & 0xFFFFFFFF
-        found: dict[int, Hit] = {}
-        for code, number, _, posted, source, language in self._postings(key, most):
-            if (wanted and language not in wanted) or (spelled is not None and (posted != spelled or source > _ALIAS)):
-                continue
-            if number not in found:
-                found[number] = Hit(number, code & 3, NAME_SOURCES[source])
-        if self.changes and found:
-            return sorted((hit for hit in found.values() if not self.is_shadowed(hit.number)), key=self.rank)
-        return list(found.values())
+    def hits(
+        self, key: str, spelling: str | None = None, languages: Collection[str] = (), test: Test | None = None
+    ) -> Iterator[Hit]:
+        """Each entity under a key once, bearers first and best first. They are read as they are taken."""
+        code = key_hash(key) & HASH_MASK
+        layers = [(index, found) for index in (self.changes, self.main) if index and (found := index.find(code))]
+        each = [self._hits(index, range(found[0], found[-1]), spelling, languages, test) for index, found in layers]
+        return heapq.merge(*each, key=self.rank) if len(each) > 1 else each[0] if each else iter(())
 
     def card(self, number: int) -> Card:
         identifier, label, description, popularity, source, _, _, classes, _, same_as = self._fields(number)
@@ -111,13 +101,20 @@ class Matcher:
                 return self.number_of(fields[_ID]) if fields[_KIND] else number
         return None
 
-    def is_bearer(self, number: int) -> bool:
-        return not self._fields(number)[_KIND]
+    def row_of(self, identifier: str) -> int | None:
+        """The id's own number, even if that is a redirect's or a deletion's."""
+        number = self.changes.number_of(identifier) if self.changes else None
+        return self.main.number_of(identifier) if number is None else number
+
+    def fate(self, identifier: str) -> tuple[str, str]:
+        """The id's own kind, and what it is the same as."""
+        card = None if (number := self.row_of(identifier)) is None else self._fields(number)
+        return (card[_KIND] or "entity", card[_SAME_AS]) if card else ("deleted", "")
 
     def number_of(self, identifier: str) -> int | None:
         """The entity that an id stands for today, through any merges. None if it is not in the KB."""
         for _ in range(_LONGEST_REDIRECT_CHAIN):
-            number = next((posting[1] for posting in self._postings(ID_PREFIX + identifier, 1)), None)
+            number = self.row_of(identifier)
             if number is None or (card := self._fields(number))[_KIND] in ("deleted", "left_out"):
                 return None
             if card[_KIND] != "redirect":
@@ -145,17 +142,44 @@ class Matcher:
     def _fields(self, number: int) -> list[str]:
         return (self.changes if self.changes and number >= self.changes.first_number else self.main).fields(number)
 
-    def _postings(self, key: str, most: int) -> Iterator[tuple[int, ...]]:
+    def _hits(
+        self, index: Index, span: range, spelling: str | None, languages: Collection[str], test: Test | None
+    ) -> Iterator[Hit]:
+        wanted = {0, *map(self.languages.index, languages)} if languages else None
+        spelled, previous = None if spelling is None else key_hash(spelling) & 0xFFFFFFFF, -1
+        for at in _passing(index, span, test) if test else span:
+            code, number, _, posted, source, language = POSTING.unpack_from(index.postings, at * POSTING.size)
+            if (wanted and language not in wanted) or (spelled is not None and (posted != spelled or source > _ALIAS)):
+                continue
+            if number != previous and not self.is_shadowed(number):
+                yield Hit(number, code & 3, NAME_SOURCES[source])
+            previous = number
+
+    def _counts(self, key: str) -> Iterable[int]:
+        """The entities of each role."""
         code = key_hash(key) & HASH_MASK
-        for index in (self.changes, self.main):
-            if index and (found := index.find(code)):
-                end = min(found[-1], found[0] + most) if most else found[-1]
-                yield from POSTING.iter_unpack(index.postings[found[0] * POSTING.size : end * POSTING.size])
+        if not self.changes:
+            return self.main.counts(code)
+        replaced = self.changes.counts(key_hash(TOUCHED_PREFIX + key) & HASH_MASK)
+        counts = zip(self.main.counts(code), self.changes.counts(code), replaced, strict=True)
+        return (held + added - gone for held, added, gone in counts)
 
     def is_shadowed(self, number: int) -> bool:
         if not self.changes or number >= self.changes.first_number:
             return False
-        return self.changes.find(key_hash(ID_PREFIX + self.main.fields(number)[_ID]) & HASH_MASK) is not None
+        return self.changes.number_of(self.main.fields(number)[_ID]) is not None
+
+
+def bearers_among(hits: Iterator[Hit]) -> Iterator[Hit]:
+    return takewhile(lambda hit: hit.role == BEARER, hits)
+
+
+def _passing(index: Index, span: range, test: Test) -> Iterator[int]:
+    """Tested in growing parts, since the first few mostly hold all that is wanted."""
+    size = 256
+    while part := span[:size]:
+        yield from (part.start + test(index.entities[part.start : part.stop]).nonzero()[0]).tolist()
+        span, size = span[size:], 4 * size
 
 
 def _as_candidate(card: list[str], matched_by: str) -> Candidate:

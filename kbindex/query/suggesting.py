@@ -1,25 +1,27 @@
 """What an unknown name may have meant. Each guess is a probe of the name index, so none needs an index of its own."""
 
+import heapq
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from string import ascii_lowercase
 
-from kbindex.names import name_key, without_accents
-from kbindex.query.matching import Matcher
-from kbindex.results import BEARER, Hit
-from kbindex.storage.index import PLAIN_PREFIX
+from kbindex.catalogue.codes import BORN, DIED
+from kbindex.names import name_key
+from kbindex.query.matching import Matcher, bearers_among
+from kbindex.results import BEARER, Hit, Test
+from kbindex.storage.index import accented_or_not
 
 _LIFE_DATES = re.compile(r"[,\s(]+(?:[a-z]+\.? )?(\d{3,4})\??(?: ?- ?(?:[a-z]+\.? )?(\d{3,4})?\??)?\)?\.?$")
 _SPELLING_LENGTHS = range(4, 60)
-_POSTINGS_PER_GUESS = 200
 
 
-def life_years(name: str) -> tuple[int | None, int | None]:
-    """The years in a catalogue form such as "Dickens, Charles, 1812-1870"."""
+def life_years(name: str) -> dict[str, set[str]]:
+    """The years in a catalogue form such as "Dickens, Charles, 1812-1870", as the values of their properties."""
     dates = _LIFE_DATES.search(name_key(name)[-40:])
     if not dates or (not dates[2] and "-" not in dates[0]):
-        return None, None
-    return int(dates[1]), int(dates[2]) if dates[2] else None
+        return {}
+    return {name: {str(int(year))} for name, year in zip((BORN, DIED), dates.groups(), strict=True) if year}
 
 
 def catalogue_forms(key: str) -> Iterator[str]:
@@ -47,33 +49,32 @@ def near_spellings(key: str, thorough: bool = True) -> Iterator[str]:
             yield head + letter + tail[1:]
 
 
-def bearers_of(matcher: Matcher, key: str, matched_by: str, languages: Collection[str] = ()) -> list[Hit]:
-    """The bearers of a key, with or without accents."""
-    plain = without_accents(key)
-    return [
-        Hit(hit.number, BEARER, matched_by)
-        for guess in dict.fromkeys([key, plain, PLAIN_PREFIX + plain])
-        for hit in matcher.hits(guess, None, languages, _POSTINGS_PER_GUESS)
-        if hit.role == BEARER
-    ]
+type Finder = Callable[[Test | None], Iterator[Hit]]  # the bearers that pass a test, best first
 
 
-def suggested_hits(matcher: Matcher, name: str, languages: Collection[str] = ()) -> list[Hit]:
-    """The hits of the closest kind of guess that finds any."""
+def suggestions(matcher: Matcher, name: str, languages: Collection[str], test: Test | None) -> Finder:
+    """For the closest kind of guess of which any bearer passes the test."""
     key = matcher.key(name)
     if (number := matcher.number_of(name.strip())) is not None:
-        return [Hit(number, BEARER, "id")]
+        return lambda test: iter([Hit(number, BEARER, "id")] if not test or test([number])[0] else [])
     for matched_by, guesses in (
         ("accents", iter([key])),
         ("catalogue_form", catalogue_forms(key)),
         ("spelling", near_spellings(key)),
     ):
-        hits = [
-            hit
-            for guess in guesses
-            if guess.strip()
-            for hit in bearers_of(matcher, guess.strip(), matched_by, languages)
-        ]
-        if hits:
-            return sorted({hit.number: hit for hit in hits}.values(), key=matcher.rank)
-    return []
+        keys = dict.fromkeys(each for guess in guesses if guess.strip() for each in accented_or_not(guess.strip()))
+        if borne := [each for each in keys if next(bearers_among(matcher.hits(each, None, languages, test)), None)]:
+            return partial(_bearers, matcher, borne, matched_by, languages)
+    return lambda _: iter(())
+
+
+def _bearers(
+    matcher: Matcher, keys: list[str], matched_by: str, languages: Collection[str], test: Test | None
+) -> Iterator[Hit]:
+    seen = set()
+    for hit in heapq.merge(
+        *(bearers_among(matcher.hits(key, None, languages, test)) for key in keys), key=matcher.rank
+    ):
+        if hit.number not in seen:
+            seen.add(hit.number)
+            yield Hit(hit.number, BEARER, matched_by)

@@ -1,1 +1,1 @@
-"""What linking needs of a KB beyond whole names: their loose forms, and the links between entities."""
+"""What linking needs of a KB beyond whole names: their loose forms."""

@@ -7,11 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 LONGEST_PART = 3  # words
-MATCH_MASK = 7  # a form's code is its hash with its `Match` in these bits, so that no kind of match crowds out another
-
-# Fame is stored as a byte: its logarithm in steps of this size.
-FAME_STEP = 1 / 12
-NEWCOMER = 255  # one of the user's entities beside Wikidata's, with no popularity to show
+MOST_FORMS = 64  # the best known that are kept of each form and kind of match
 
 
 class Match(IntEnum):
@@ -50,6 +46,3 @@ class Bearers(NamedTuple):
     entities: NDArray[np.int64]
     sources: NDArray[np.int64]
     is_spelled_alike: NDArray[np.int64]
-
-
-FORM_FIELDS = [("entity", "<u4"), ("words", "u1"), ("is_label", "u1")]

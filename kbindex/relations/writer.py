@@ -1,216 +1,125 @@
-"""Deriving a layer's relations from its tables, in bounded memory.
+"""Deriving a layer's forms: hashed a batch of names at a time, spilled by their first bits, and sorted by parts."""
 
-DuckDB spills one join, grouping or sort well, and runs out of memory when several share a query. So each step has
-one, and leaves its result in a table on disk.
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from kbindex.catalogue.layer import POPULARITY_SHIFT, PRIORITY_SHIFT, Layer
+from kbindex.core import tasks
+from kbindex.core.progress import progress
+from kbindex.core.publish import scratch_folder
+from kbindex.names import LOOSE_WORDS_SQL, WITHOUT_QUALIFIER_SQL
+from kbindex.relations import policy
+from kbindex.relations.forms import MOST_FORMS, Match
+from kbindex.relations.hashing import Hashes, Words, form_hash
+from kbindex.relations.table import HEADER_FILE, MATCH_BITS, MOST_WORDS, SHAPE_BITS, Header
+from kbindex.storage.arrays import Array, ArrayFolder, Ints, chunks, column, is_first, place_in_run, text_buffers
+from kbindex.storage.database import Connection, attach, quoted_list, threads_of
+from kbindex.storage.generations import Generation
+from kbindex.storage.streaming import name_batches
+
+_FORMS_IN_PART, _FORMS_IN_BUCKET, _FORMS_OF_SPLIT_NAME = 1 << 19, 8, 8
+_KEY = "coalesce(plain, key)"
+_NAMES = f"""
+    entity, (source != 'label')::UTINYINT AS is_alias,
+    concat(if(regexp_full_match({_KEY}, '[a-z0-9 ]*'), {_KEY},
+       array_to_string({LOOSE_WORDS_SQL.format(WITHOUT_QUALIFIER_SQL.format(_KEY))}, ' ')), chr(10)) AS words
 """
 
-from collections.abc import Iterator
-from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kbindex.core.checksums import write_sums
-from kbindex.core.publish import scratch_folder
-from kbindex.names import ACRONYM_SQL, LOOSE_WORDS_SQL, WITHOUT_QUALIFIER_SQL
-from kbindex.records import WIKIDATA
-from kbindex.relations import policy
-from kbindex.relations.forms import FAME_STEP, FORM_FIELDS, LONGEST_PART, MATCH_MASK, NEWCOMER, Match
-from kbindex.storage import index
-from kbindex.storage.database import (
-    DEFAULT_MEMORY,
-    Connection,
-    attach,
-    code_sql,
-    connect,
-    create_views,
-    key_hash_sql,
-    quoted,
-    showing_progress,
-)
-from kbindex.storage.generations import Generation
-from kbindex.storage.index_writer import batches_of, column
-from kbindex.storage.manifest import MAIN
-
-_LONGEST_SPLIT_NAME = 8  # words
-_SLICE_ROWS = 1 << 22
+def write_forms(connection: Connection, generation: Generation, layer: Layer, main: Header | None, to: Path) -> None:
+    """What descriptions teach is learnt from the `main` layer, and holds for the one above it."""
+    tables, size = attach(connection, generation, layer.name), layer.end - layer.first
+    person_words, demonyms = (main.person_words, main.demonyms) if main else policy.learnt(connection, tables)
+    expected = len(layer.name_entities) * (1 + _FORMS_OF_SPLIT_NAME * min(1, policy.ENTITIES_WITH_PARTS / size))
+    part_bits = max(1, int(expected / _FORMS_IN_PART).bit_length())
+    with scratch_folder(to) as folder, tasks.threads(threads_of(connection)) as runner:
+        scratch, arrays = ArrayFolder(folder), ArrayFolder(to)
+        forms = _Forms(layer, scratch, part_bits)
+        names = name_batches(connection, "Indexing parts of names", f"{tables}.names", _NAMES)
+        bounds = [forms.spill(*forms.adjectives(connection, tables, demonyms))]
+        bounds += [forms.spill(*found) for _, found in runner.map(forms.of_names, names)]
+        bucket_bits = max(part_bits, (scratch.size("hashes") // _FORMS_IN_BUCKET).bit_length() - 1)
+        header = Header(bucket_bits, size.bit_length(), person_words, demonyms)
+        sort = partial(forms.sorted_part, header, np.array(bounds), scratch.mapped("hashes"), scratch.mapped("details"))
+        arrays.append(buckets=np.zeros(1, np.uint32))
+        with progress("Sorting parts of names", 1 << part_bits, " parts") as bar:
+            for _, (entries, sizes) in runner.map(sort, range(1 << part_bits)):
+                arrays.append(buckets=np.cumsum(sizes, dtype=np.uint32) + arrays.size("entries"), entries=entries)
+                bar.update()
+    (to / HEADER_FILE).write_bytes(msgspec.json.encode(header))
 
 
-def write_relations(generation: Generation, layer: str, folder: Path, memory: int = DEFAULT_MEMORY) -> None:
-    folder.mkdir()
-    with scratch_folder(folder) as scratch, connect(scratch, memory) as connection:
-        create_views(connection, generation)
-        connection.execute(f"""
-            ATTACH {quoted(scratch / "steps.duckdb")} AS steps;
-            SET search_path = 'memory,steps'; SET force_compression = 'uncompressed';
-            CREATE VIEW links AS {policy.LINKS_SQL};
-            CREATE VIEW own_entities AS FROM {attach(connection, generation, layer)}.entities;
-            CREATE VIEW own_names AS FROM {attach(connection, generation, layer)}.names;
-            CREATE VIEW own_shadowed AS FROM {attach(connection, generation, layer)}.shadowed
-        """)
-        writer = _Writer(connection, folder, generation.first_number(layer), generation.manifest.layers[layer])
-        with showing_progress(connection, "Counting links"):
-            writer.count_links(is_main=layer == MAIN)
-            writer.write_fames(any(source.name == WIKIDATA for source in generation.manifest.sources))
-        with showing_progress(connection, "Indexing links"):
-            writer.write_links()
-        with showing_progress(connection, "Indexing parts of names"):
-            writer.write_forms()
-        writer.write_person_words()
-        writer.write_shadowed()
-    write_sums(folder, sorted(path.name for path in folder.iterdir()))
+class _Forms:
+    """A spilled form is a hash with its match in the last bits, and details: its entity's rank and its name's shape."""
 
+    def __init__(self, layer: Layer, scratch: ArrayFolder, part_bits: int) -> None:
+        self._layer, self._scratch, self._part_bits = layer, scratch, part_bits
+        for part in chunks(len(layer.standings)):
+            standings = ~layer.standings[part]
+            worth = standings >> PRIORITY_SHIFT << POPULARITY_SHIFT | standings % (1 << POPULARITY_SHIFT)
+            scratch.append(ranked=worth << 31 | np.arange(part.start, part.stop, dtype=np.uint64))
+        self._ranked, self._ranks = scratch.sorted("ranked"), scratch.zeros("ranks", len(layer.standings), np.uint32)
+        for part in chunks(len(self._ranked)):
+            self._ranked[part] %= 1 << 31
+            self._ranks[self._ranked[part]] = np.arange(part.start, part.stop)
+        self._bearers = sum(np.count_nonzero(layer.standings[part]) for part in chunks(len(self._ranked)))
 
-class _Writer:
-    def __init__(self, connection: Connection, folder: Path, first: int, end: int) -> None:
-        self._connection, self._folder, self._first, self._end = connection, folder, first, end
+    def of_names(self, batch: Any) -> tuple[Hashes, Hashes, Ints]:
+        words = Words(str(text_buffers(batch["words"])[1], "utf-8"))
+        ranks = self._ranks[column(batch, "entity") - self._layer.first].astype(np.uint64)
+        shapes = column(batch, "is_alias") * (MOST_WORDS + 1) + np.minimum(words.sizes, MOST_WORDS).astype(np.uint8)
+        found = words.forms(ranks < policy.ENTITIES_WITH_PARTS)
+        names, hashes, matches = map(np.concatenate, zip(*found, strict=True))
+        return self._by_part(hashes, matches, (ranks << SHAPE_BITS | shapes)[names])
 
-    def count_links(self, is_main: bool) -> None:
-        self._step(
-            "own_links", f"SELECT entity, target FROM links WHERE entity >= {self._first} AND entity < {self._end}"
-        )
-        if is_main:
-            self._step("inlinks", "SELECT target, count(*)::UINTEGER AS inlinks FROM links GROUP BY target")
-        else:
-            self._step(
-                "wanted", "SELECT unnest([id, same_as]) AS target FROM own_entities UNION SELECT target FROM own_links"
-            )
-            self._step("reaching", "SELECT target FROM links SEMI JOIN wanted USING (target)")
-            self._step("inlinks", "SELECT target, count(*)::UINTEGER AS inlinks FROM reaching GROUP BY target")
-        self._step(
-            "linked",
-            f"""SELECT number AS entity, same_as, kind = 'entity' AS bears, priority::SMALLINT AS priority, popularity,
-                      coalesce(len(claim_items), 0) AS claims, inlinks,
-                      source != '{WIKIDATA}' AND popularity = 0 AS is_unrated
-               FROM own_entities LEFT JOIN inlinks ON target = id""",
-        )
-        self._step(
-            "prominence",
-            f"""SELECT entity, bears, priority, inlinks, is_unrated, {policy.FAME_SQL} AS fame FROM (
-                    SELECT linked.* REPLACE (coalesce(linked.inlinks, twin.inlinks, 0)::UINTEGER AS inlinks)
-                    FROM linked LEFT JOIN inlinks AS twin ON target = same_as
-                )""",
-        )
-        with (self._folder / "inlinks").open("wb") as file:
-            for counts in self._by_entity("SELECT entity, inlinks FROM prominence WHERE inlinks > 0"):
-                file.write(counts.astype("<u4").data)
-
-    def write_fames(self, has_wikidata: bool) -> None:
-        steps = f"least({NEWCOMER - 1}, round(ln(1 + greatest(fame, 0)) / {FAME_STEP}))::INTEGER"
-        query = f"SELECT entity, if(is_unrated AND {has_wikidata}, {NEWCOMER}, {steps}) FROM prominence WHERE bears"
-        counts = np.zeros(NEWCOMER + 1, "<i8")
-        with (self._folder / "fames").open("wb") as file:
-            for fames in self._by_entity(query):
-                file.write(fames.astype("u1").data)
-                counts += np.bincount(fames, minlength=len(counts))
-        (self._folder / "fame_counts").write_bytes(counts.data)
-
-    def write_shadowed(self) -> None:
-        with (self._folder / "shadowed").open("wb") as file:
-            for batch in batches_of(self._connection, "FROM own_shadowed ORDER BY number"):
-                file.write(column(batch, "number").astype("<u4").data)
-
-    def write_links(self) -> None:
-        """A link is the index's hash of its target's id, so it holds in every layer."""
-        self._step("targets", f"SELECT target, {code_sql('target', index.ID_PREFIX)} AS code, inlinks FROM inlinks")
-        self._step("coded", "SELECT entity, code, inlinks FROM own_links JOIN targets USING (target)")
-        self._step("distinct_links", "SELECT DISTINCT * FROM coded")
-        self._step("degrees", "SELECT entity, count(*) FROM distinct_links GROUP BY entity")
-        with (self._folder / "links").open("wb") as codes, (self._folder / "link_inlinks").open("wb") as inlinks:
-            for batch in batches_of(self._connection, "FROM distinct_links ORDER BY entity, code"):
-                codes.write(column(batch, "code").data)
-                inlinks.write(column(batch, "inlinks").data)
-        with (self._folder / "link_starts").open("wb") as file:
-            file.write(bytes(8))
-            written = 0
-            for degrees in self._by_entity("FROM degrees"):
-                file.write((written + np.cumsum(degrees)).astype("<u8").data)
-                written += int(degrees.sum())
-
-    def write_forms(self) -> None:
-        """A form's words are joined without spaces, which makes hashtags match too."""
-        self._step("bearers", "SELECT entity, priority, fame FROM prominence WHERE bears")
-        self._step(
-            "names_of_bearers",
-            f"""SELECT entity, priority, fame, source = 'label' AS is_label,
-                       {WITHOUT_QUALIFIER_SQL.format("coalesce(plain, key)")} AS name
-                FROM own_names JOIN bearers USING (entity)""",
-        )
-        self._step("opening_words", policy.OPENING_WORDS_SQL)
-        self._step("demonyms", policy.DEMONYMS_SQL)
-        self._step(
-            "countries",
-            "SELECT form, number AS entity FROM own_entities JOIN demonyms ON target = coalesce(same_as, id)",
-        )
-        self._step(
-            "forms",
-            self._coded(
-                f"SELECT *, {Match.ADJECTIVE} AS match, 1 AS size, true AS is_label "
-                "FROM countries JOIN bearers USING (entity)"
-            ),
-        )
-        worded = f"(SELECT *, {LOOSE_WORDS_SQL.format('name')} AS words, len(words) AS size FROM names_of_bearers)"
-        long = f"(FROM {worded} WHERE size BETWEEN 2 AND {_LONGEST_SPLIT_NAME} AND {self._is_favoured()})"
-        for forms in (
-            f"SELECT *, array_to_string(words, '') AS form, {Match.WHOLE} AS match FROM {worded}",
-            f"SELECT *, {ACRONYM_SQL.format('words')} AS form, {Match.ACRONYM} AS match FROM {long}",
-            f"SELECT *, words[1][1] || words[-1] AS form, {Match.INITIAL} AS match FROM {long} WHERE size <= 3",
-            f"""SELECT *, array_to_string(words[start : start + length - 1], '') AS form,
-                       CASE WHEN start + length - 1 = size THEN {Match.LAST_WORDS}
-                            WHEN start = 1 THEN {Match.FIRST_WORDS} ELSE {Match.INNER_WORDS} END AS match
-                FROM (
-                    SELECT *, unnest(range(1, size - length + 2)) AS start
-                    FROM (SELECT *, unnest(range(1, least(size, {LONGEST_PART + 1}))) AS length FROM {long})
-                )""",
-        ):
-            self._connection.execute(f"INSERT INTO steps.forms {self._coded(forms)}")
-        query = """
-            SELECT code, entity, words, is_label FROM forms
-            ORDER BY code, priority DESC, fame DESC, entity, is_label DESC, words
+    def adjectives(
+        self, connection: Connection, tables: str, demonyms: list[tuple[str, str]]
+    ) -> tuple[Hashes, Hashes, Ints]:
+        wanted = f"SELECT unnest({quoted_list({country for _, country in demonyms})})"
+        query = f"""
+            SELECT coalesce(same_as, id) AS known, number FROM {tables}.entities
+            WHERE kind = 'entity' AND known IN ({wanted})
         """
-        last = np.zeros((2, 1), np.uint64)
-        with (self._folder / "form_codes").open("wb") as codes, (self._folder / "forms").open("wb") as file:
-            for batch in batches_of(self._connection, query):
-                pairs = np.hstack([last, np.array([column(batch, "code"), column(batch, "entity")], np.uint64)])
-                is_new, last = np.diff(pairs).any(0), pairs[:, -1:]  # an entity's aliases often share a part
-                rows = np.empty(len(batch), FORM_FIELDS)
-                for name, _ in FORM_FIELDS:
-                    rows[name] = column(batch, name)
-                codes.write(column(batch, "code")[is_new].data)
-                file.write(rows[is_new].tobytes())
+        numbers = dict(connection.execute(query).fetchall())
+        pairs = [(form_hash(form), numbers[country]) for form, country in demonyms if country in numbers]
+        hashes, entities = np.array(pairs, np.uint64).reshape(-1, 2).T
+        ranks = self._ranks[entities - self._layer.first].astype(np.uint64)
+        return self._by_part(hashes, np.uint64(Match.ADJECTIVE), ranks << SHAPE_BITS | 1)
 
-    def write_person_words(self) -> None:
-        self._step("described", policy.DESCRIBED_SQL)
-        words = [word for (word,) in self._connection.execute(policy.PERSON_WORDS_SQL).fetchall()]
-        (self._folder / "person_words").write_text("\n".join(words), encoding="utf-8")
+    def _by_part(self, hashes: Hashes, matches: Any, details: Array) -> tuple[Hashes, Hashes, Ints]:
+        """The forms of bearers in the order of their parts, and where each part starts."""
+        parts = np.where(details >> SHAPE_BITS < self._bearers, hashes >> 64 - self._part_bits, 1 << self._part_bits)
+        parts = parts.astype(np.uint16)
+        bounds = np.concatenate([[0], np.cumsum(np.bincount(parts, minlength=1 << self._part_bits))])
+        bounds = bounds[: (1 << self._part_bits) + 1]
+        order = np.argsort(parts, stable=True)[: bounds[-1]]
+        return (hashes >> MATCH_BITS << MATCH_BITS | matches)[order], details[order], bounds
 
-    def _step(self, table: str, query: str) -> None:
-        self._connection.execute(f"CREATE TABLE steps.{table} AS {query}")
+    def spill(self, hashes: Hashes, details: Hashes, bounds: Ints) -> Ints:
+        start = self._scratch.size("hashes")
+        self._scratch.append(hashes=hashes, details=details)
+        return start + bounds
 
-    @staticmethod
-    def _coded(forms: str) -> str:
-        return f"""
-            SELECT ({key_hash_sql("form")} & ~{MATCH_MASK}::UBIGINT) | match::UBIGINT AS code, entity, priority, fame,
-                   least(size, 255)::UTINYINT AS words, is_label::UTINYINT AS is_label
-            FROM ({forms}) WHERE form != ''
-        """
-
-    def _is_favoured(self) -> str:
-        """A condition that holds for the most prominent entities: those that sort before the first one left out."""
-        if self._end - self._first <= policy.ENTITIES_WITH_PARTS:
-            return "true"
-        self._step("ranked", "FROM bearers ORDER BY priority DESC, fame DESC, entity")
-        self._step(
-            "left_out", f"FROM ranked WHERE rowid = (SELECT min(rowid) FROM ranked) + {policy.ENTITIES_WITH_PARTS}"
-        )
-        rank = "(-priority, -fame, entity)"
-        return f"coalesce({rank} < (SELECT {rank} FROM left_out), true)"
-
-    def _by_entity(self, query: str) -> Iterator[NDArray[np.int64]]:
-        """The values of a query of entities and values, for every number in the layer, a slice at a time."""
-        for start in range(self._first, self._end, _SLICE_ROWS):
-            values = np.zeros(min(_SLICE_ROWS, self._end - start), np.int64)
-            inside = f"FROM ({query}) WHERE entity >= {start} AND entity < {start + len(values)}"
-            for batch in batches_of(self._connection, inside):
-                values[column(batch, 0) - start] = column(batch, 1)
-            yield values
+    def sorted_part(
+        self, header: Header, bounds: Ints, hashes: Hashes, details: Hashes, part: int
+    ) -> tuple[Array, Ints]:
+        """A part's entries, and the sizes of its buckets."""
+        pieces = [slice(*pair) for pair in bounds[:, part : part + 2].tolist()]
+        hashes, details = (np.concatenate([spilled[piece] for piece in pieces]) for spilled in (hashes, details))
+        hashes &= np.uint64(header.hash_mask | (1 << MATCH_BITS) - 1)
+        # A hash and its details overflow a word, but its place among the hashes and its details do not.
+        order = np.argsort(hashes)
+        hashes = hashes[order]
+        opens = is_first(hashes)
+        details = np.sort(np.cumsum(opens, dtype=np.uint64) << header.match_shift | details[order])
+        (kept,) = np.nonzero(is_first(details >> SHAPE_BITS))  # an entity's aliases often share a part
+        kept = kept[place_in_run(opens[kept]) < MOST_FORMS]
+        hashes, details = hashes[kept], details[kept] % (1 << header.match_shift)
+        entries = (hashes & header.hash_mask) << header.bucket_bits | hashes % (1 << MATCH_BITS) << header.match_shift
+        entries |= details % (1 << SHAPE_BITS) << header.entity_bits | self._ranked[details >> SHAPE_BITS]
+        buckets = 1 << header.bucket_bits - self._part_bits
+        return entries, np.bincount((hashes >> 64 - header.bucket_bits).astype(np.int64) % buckets, minlength=buckets)

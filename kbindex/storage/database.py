@@ -1,7 +1,8 @@
 """DuckDB connections to a generation's layers."""
 
 import errno
-import threading
+import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +10,9 @@ from pathlib import Path
 import duckdb
 
 from kbindex.core.errors import StorageError
-from kbindex.core.progress import progress
 from kbindex.core.publish import scratch_folder
-from kbindex.records import PRESENT_KINDS
+from kbindex.options import DEFAULT_MEMORY
+from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, PRESENT_KINDS
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import HASH_MASK
 from kbindex.storage.manifest import CHANGES, MAIN
@@ -19,7 +20,6 @@ from kbindex.storage.manifest import CHANGES, MAIN
 type Connection = duckdb.DuckDBPyConnection
 
 SCHEMA_SQL = Path(__file__).with_name("schema.sql")
-DEFAULT_MEMORY = 2_000_000_000
 PRESENT = f"kind IN {PRESENT_KINDS}"
 _MEMORY_PER_THREAD = 200_000_000
 
@@ -44,28 +44,43 @@ def code_sql(key: str, prefix: str = "") -> str:
     return f"({key_hash_sql(prefixed)} & {HASH_MASK}::UBIGINT)"
 
 
+def name_numbers_sql(generation: Generation) -> str:
+    """A name's source and language as their places in NAME_SOURCES and in the KB's languages."""
+    languages = quoted_list([ANY_LANGUAGE, *generation.manifest.options.languages])
+    return f"""
+        (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
+        (list_position({languages}, lang) - 1)::USMALLINT AS lang
+    """
+
+
 def new_connection(spill: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None) -> Connection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": str(spill)})
-    ((cores,),) = connection.execute("SELECT current_setting('threads')").fetchall()
     # DuckDB's limit covers its buffers only, so half of the budget is left for the rest.
-    threads = max(1, min(workers or cores, memory // 2 // _MEMORY_PER_THREAD))
+    threads = max(1, min(workers or threads_of(connection), memory // 2 // _MEMORY_PER_THREAD))
     connection.execute(f"SET memory_limit = '{memory // 2}B'; SET threads = {threads}")
     return connection
 
 
 @contextmanager
-def connect(
-    folder: Path, memory: int = DEFAULT_MEMORY, workers: int | None = None, is_adjustable: bool = False
-) -> Iterator[Connection]:
-    """A connection for long work, which spills into `folder`. `is_adjustable` says that the user has --memory."""
+def connect(folder: Path, memory: int | None = None, workers: int | None = None) -> Iterator[Connection]:
+    """A connection for long work, which spills into `folder`. A command that gives `memory` has --memory."""
     with (
         scratch_folder(folder) as spill,
-        explained_failures(folder, is_adjustable),
-        new_connection(spill, memory, workers) as connection,
+        explained_failures(folder, is_adjustable=memory is not None),
+        new_connection(spill, memory or DEFAULT_MEMORY, workers) as connection,
     ):
         connection.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
         connection.execute("SET streaming_buffer_size = '16MB'")  # lets DuckDB work ahead while a batch is used
         yield connection
+
+
+def spill_folder(generation: Generation) -> Path:
+    """Beside the KB, since the system's temporary folder is often small, or in memory."""
+    return generation.root if os.access(generation.root, os.W_OK) else Path(tempfile.gettempdir())
+
+
+def threads_of(connection: Connection) -> int:
+    return int(connection.execute("SELECT current_setting('threads')").fetchall()[0][0])
 
 
 @contextmanager
@@ -90,24 +105,6 @@ def explained_failures(place: Path, is_adjustable: bool = False) -> Iterator[Non
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         raise
-
-
-@contextmanager
-def showing_progress(connection: Connection, description: str) -> Iterator[None]:
-    done = threading.Event()
-
-    def follow() -> None:
-        with progress(description, 100, "%") as bar:
-            while not done.wait(0.25):
-                bar.update(max(0, connection.query_progress() - bar.n))
-
-    follower = threading.Thread(target=follow, daemon=True)
-    follower.start()
-    try:
-        yield
-    finally:
-        done.set()
-        follower.join()
 
 
 def attach(connection: Connection, generation: Generation, layer: str, prefix: str = "") -> str:

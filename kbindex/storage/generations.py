@@ -3,7 +3,6 @@
 A reader holds its generation's manifest open under a shared lock. An old generation goes when nobody holds it.
 """
 
-import os
 import sys
 import time
 import weakref
@@ -19,6 +18,7 @@ from kbindex.core.errors import DamageError, StorageError, require_format
 from kbindex.storage.manifest import FORMAT, MAIN, Manifest
 
 MANIFEST_FILE, VANISHED_FILE = "manifest.json", "vanished.csv"
+STORED_LAYER = Path("work", "layer.json")  # of an unfinished build
 REBUILD = "Run `kbindex build` again"
 
 
@@ -76,14 +76,11 @@ class Generation:
 
     def adopt(self, other: Generation, names: Iterable[str]) -> None:
         """Share unchanged files with another generation."""
-        import shutil
+        from kbindex.core.publish import share
 
         sums = read_sums(other.folder)
         for name in names:
-            try:
-                os.link(other.folder / name, self.folder / name)
-            except OSError:  # a file system without hard links
-                shutil.copyfile(other.folder / name, self.folder / name)
+            share(other.folder / name, self.folder / name)
             if name in sums:
                 self.adopted[name] = sums[name]
 
@@ -127,6 +124,9 @@ def next_generation(root: Path, manifest: Manifest, copy_of: Generation | None =
         sync_folder(new.folder.parent)
     except BaseException:
         discard(new.folder if is_built(root) else new.folder.parent)
+        _remove_derived(root, list(root.glob("derived/*")))
+        with suppress(OSError):
+            (root / "derived").rmdir()
         raise
     write_atomically(root / "CURRENT", b"%d\n" % manifest.generation)
     remove_unused(root)
@@ -141,10 +141,18 @@ def remove_unused(root: Path) -> None:
         folder = root / "generations" / str(number)
         if number < current and _retire(folder / MANIFEST_FILE):
             discard(folder)
+    if max(_numbers(root), default=0) <= current:  # otherwise a writer is at work, and will do this
+        _remove_derived(root, derived)
+
+
+def _remove_derived(root: Path, derived: list[Path]) -> None:
+    """Remove those whose layer's stamp is in no manifest."""
+    from kbindex.core.publish import discard
+
     manifests = b""
-    for number in _numbers(root):
+    for path in (root / STORED_LAYER, *root.glob(f"generations/*/{MANIFEST_FILE}")):
         with suppress(FileNotFoundError):
-            manifests += (root / "generations" / str(number) / MANIFEST_FILE).read_bytes()
+            manifests += path.read_bytes()
     for path in derived:
         if not path.name.startswith(".") and path.name.partition("-")[0].encode() not in manifests:
             discard(path)

@@ -7,16 +7,19 @@ import mmap
 import struct
 from bisect import bisect_left
 from hashlib import md5
+from itertools import pairwise
 from pathlib import Path
 
 from kbindex.core.checksums import checksum
 from kbindex.core.errors import StorageError
+from kbindex.names import without_accents
 from kbindex.results import BEARER, INTERNAL, LEFT_OUT, MARKER
 
 ROLE_OF_KIND = {"entity": BEARER, "left_out": LEFT_OUT, "disambiguation": MARKER, "name": MARKER, "internal": INTERNAL}
 HASH_MASK = 2**64 - 4  # the two lowest bits hold the role
 
 # Other keys share the postings with names. A name's key never starts with white space.
+# Under a touched key, the layer of changes repeats the main layer's postings of the entities that it replaces.
 ID_PREFIX, PLAIN_PREFIX, TOUCHED_PREFIX = "\t", "\n", "\r"
 
 FIELD_SEPARATOR = "\x1f"
@@ -29,6 +32,12 @@ FOOTER = struct.Struct("<6Q")  # postings, first entity number, entity numbers, 
 
 def key_hash(key: str) -> int:
     return int.from_bytes(md5(key.encode("utf-8", "surrogatepass"), usedforsecurity=False).digest()[8:], "little")
+
+
+def accented_or_not(key: str) -> list[str]:
+    """The keys under which a name is found whether or not it, or its bearer's, has accents."""
+    plain = without_accents(key)
+    return [key, PLAIN_PREFIX + plain] + [plain] * (plain != key)
 
 
 class Index:
@@ -74,6 +83,16 @@ class Index:
         markers = bisect_left(codes, code + MARKER, left_out, end)
         internal = bisect_left(codes, code + INTERNAL, markers, end)
         return start, left_out, markers, internal, bisect_left(codes, code + INTERNAL + 1, internal, end)
+
+    def counts(self, code: int) -> tuple[int, ...]:
+        """The distinct entities of each role."""
+        spans = pairwise(self.find(code) or (0,) * 5)
+        return tuple(self.running[end - 1] - self.running[start] + 1 if end > start else 0 for start, end in spans)
+
+    def number_of(self, identifier: str) -> int | None:
+        """The id's own row, even if that is a redirect or a deletion."""
+        found = self.find(key_hash(ID_PREFIX + identifier) & HASH_MASK)
+        return found and self.entities[found[0]]
 
     def fields(self, number: int) -> list[str]:
         """An entity's id, label, description, popularity, source, priority, kind, classes, translations and same_as."""

@@ -1,21 +1,21 @@
 """Deriving a layer's index from its tables, in bounded memory."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kbindex.core.checksums import checksum
-from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA
+from kbindex.core.publish import scratch_folder
+from kbindex.records import WIKIDATA
 from kbindex.storage import index
-from kbindex.storage.database import Connection, attach, code_sql, key_hash_sql, quoted, quoted_list, showing_progress
+from kbindex.storage.arrays import ArrayFolder, column, text_buffers
+from kbindex.storage.database import Connection, attach, code_sql, key_hash_sql, name_numbers_sql, quoted
 from kbindex.storage.generations import Generation
 from kbindex.storage.manifest import MAIN
+from kbindex.storage.streaming import batches_of, showing_progress
 
-_BATCH_ROWS = 1 << 16
 _POSTINGS_PER_BUCKET = 4
 _POSTING = np.dtype([(name, f"<{kind}") for name, kind in index.POSTING_FIELDS.items()])
 
@@ -30,6 +30,7 @@ class _Checksummed:
 
 
 def write_index(connection: Connection, generation: Generation, layer: str) -> None:
+    """Above the main layer this reads the table `replaced_names`, of the names' keys, entities and kinds."""
     first, end = generation.first_number(layer), generation.manifest.layers[layer]
     tables = attach(connection, generation, layer)
     ((names,),) = connection.execute(f"SELECT count(*) FROM {tables}.names").fetchall()
@@ -43,27 +44,15 @@ def write_index(connection: Connection, generation: Generation, layer: str) -> N
         file.write(index.FOOTER.pack(postings, first, end - first, bits, cards, file.crc))
 
 
-def batches_of(connection: Connection, sql: str) -> Iterator[Any]:
-    return (batch for batch in connection.execute(sql).to_arrow_reader(_BATCH_ROWS) if len(batch))
-
-
-def column(batch: Any, key: int | str) -> NDArray[Any]:
-    """A numeric Arrow column without a copy. `to_numpy` would import pandas."""
-    return np.from_dlpack(batch[key])
-
-
 def _postings_sql(connection: Connection, generation: Generation, layer: str) -> str:
     tables = attach(connection, generation, layer)
-    languages = quoted_list([ANY_LANGUAGE, *generation.manifest.options.languages])
     roles = " ".join(f"WHEN '{kind}' THEN {role}" for kind, role in index.ROLE_OF_KIND.items())
     touched = ""
     if layer != MAIN:
         touched = f"""
-            UNION ALL BY NAME SELECT DISTINCT {code_sql("key", index.TOUCHED_PREFIX)} AS code
-            FROM (
-                SELECT key FROM {attach(connection, generation, MAIN)}.names WHERE entity IN (FROM {tables}.shadowed)
-                UNION ALL SELECT key FROM {tables}.names
-            )
+            UNION ALL BY NAME
+            SELECT {code_sql("key", index.TOUCHED_PREFIX)} | (CASE kind {roles} END)::UTINYINT AS code, entity
+            FROM replaced_names
         """
     return f"""
         WITH ranked AS NOT MATERIALIZED (
@@ -74,8 +63,7 @@ def _postings_sql(connection: Connection, generation: Generation, layer: str) ->
         ), keyed AS (
             SELECT {code_sql("key")} AS code, entity,
                    ({key_hash_sql("name")} & 4294967295)::UINTEGER AS spelling,
-                   (list_position({quoted_list(NAME_SOURCES)}, source) - 1)::UTINYINT AS source,
-                   (list_position({languages}, lang) - 1)::USMALLINT AS lang
+                   {name_numbers_sql(generation)}
             FROM {tables}.names
             UNION ALL SELECT {code_sql("plain", index.PLAIN_PREFIX)}, entity,
                 0::UINTEGER, 0::UTINYINT, 0::USMALLINT
@@ -133,18 +121,15 @@ def _cards_sql(tables: str) -> str:
 
 
 def _write_cards(file: _Checksummed, batches: Iterator[Any], first: int, end: int) -> int:
-    with tempfile.TemporaryFile(dir=Path(file.opened.name).parent) as scratch:
-        for _ in range(first, end + 1, _BATCH_ROWS):  # real blocks, since a map of a sparse file crashes on a full disk
-            scratch.write(bytes(8 * min(_BATCH_ROWS, end + 1 - first)))
-        scratch.flush()
-        places: NDArray[np.uint64] = np.memmap(scratch, dtype="<u8", mode="r+")[: end - first]
+    with scratch_folder(Path(file.opened.name).parent) as scratch:
+        places = ArrayFolder(scratch).zeros("places", end - first, np.uint64)
         written = 0
         for batch in batches:
-            _, offsets, text = batch[1].buffers()
-            starts = np.frombuffer(offsets, dtype=np.int32, count=len(batch) + 1).astype(np.uint64)
+            bounds, text = text_buffers(batch[1])
+            starts = bounds.astype(np.uint64)
             place = (starts[:-1] + np.uint64(written)) << np.uint64(index.LENGTH_BITS) | np.diff(starts)
             places[column(batch, 0) - first] = place
-            written += file.write(memoryview(text)[: int(starts[-1])])
+            written += file.write(text.data)
         written += file.write(bytes(-written % 8))
         file.write(places.data)
     return written

@@ -2,24 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
-
-from kbindex.records import WIKIDATA, Record
+from kbindex.kinds import KIND_OF_CLASS
+from kbindex.records import WIKIDATA
 from kbindex.storage.copies import POPULARITY_FILE
 from kbindex.storage.database import (
     SCHEMA_SQL,
     Connection,
-    attach,
-    create_views,
     members_sql,
     quoted,
-    showing_progress,
+    quoted_list,
+    subclasses_sql,
 )
 from kbindex.storage.generations import Generation
 from kbindex.storage.manifest import MAIN
 from kbindex.storage.spool import SpoolState
+from kbindex.storage.streaming import read_json_sql, showing_progress
 
 _COLUMNS = {
     **dict.fromkeys(["id", "kind", "label", "description", "description_lang", "wikipedia"], "VARCHAR"),
@@ -33,56 +33,59 @@ _COLUMNS = {
 }
 
 
-def _read_json(path: Path, columns: dict[str, str]) -> str:
-    return (
-        f"read_json({quoted(path)}, format = 'newline_delimited', compression = 'zstd', columns = {columns}, "
-        "hive_partitioning = false)"
-    )
-
-
 def popularity_sql(generation: Generation) -> str:
-    return _read_json(generation.folder / POPULARITY_FILE, {"id": "VARCHAR", "rank": "DOUBLE"})
+    return read_json_sql(generation.folder / POPULARITY_FILE, {"id": "VARCHAR", "rank": "DOUBLE"})
 
 
-def load_layer(connection: Connection, generation: Generation, layer: str, spool: Path, state: SpoolState) -> None:
+@contextmanager
+def new_database(connection: Connection, generation: Generation, layer: str) -> Iterator[None]:
+    """Inside the block the layer's empty tables are in the database `draft`."""
     # Trying the compression methods that never win on these columns takes a third of the time of storing them.
     connection.execute(f"""
         ATTACH {quoted(generation.database(layer))} AS draft (STORAGE_VERSION 'v1.5.0');
-        SET disabled_compression_methods = 'fsst,dictionary,zstd,alprd,chimp,patas,roaring';
-        USE draft; {SCHEMA_SQL.read_text(encoding="utf-8")}; USE memory;
+        SET disabled_compression_methods = 'fsst,dictionary,zstd,alprd,chimp,patas,roaring'
+    """)
+    with connection.cursor() as cursor:
+        cursor.execute(f"USE draft; {SCHEMA_SQL.read_text(encoding='utf-8')}")
+    yield
+    connection.execute("DETACH draft")
+    generation.manifest.stamps[layer] = os.urandom(16).hex()
+
+
+def load_layer(connection: Connection, generation: Generation, layer: str, spool: Path, state: SpoolState) -> None:
+    """Above the main layer this reads the tables `replaced`, `ancestors` and `ranks`, which say what lies below."""
+    connection.execute(f"""
         SET VARIABLE first_numbers = {quoted(state.first_rows)}::INTEGER[];
         CREATE OR REPLACE VIEW records AS
         SELECT getvariable('first_numbers')[coalesce(piece, 0) + 1] + coalesce(position, 0) AS number,
                * REPLACE (coalesce(kind, 'entity') AS kind, coalesce(source, '{WIKIDATA}') AS source)
-        FROM {_read_json(spool, _COLUMNS)}
+        FROM {read_json_sql(spool, _COLUMNS)}
     """)
-    with showing_progress(connection, "Storing entities"):
-        connection.execute(f"INSERT INTO draft.entities {_entities_sql(connection, generation, layer)}")
-    with showing_progress(connection, "Finding repeated ids"):
-        _drop_superseded(connection)
-    with showing_progress(connection, "Sorting names"):
-        connection.execute("""
-            INSERT INTO draft.names BY NAME
-            FROM (SELECT unnest(names, recursive := true), number AS entity FROM records)
-            WHERE entity NOT IN (FROM superseded) ORDER BY key
-        """)
-    if layer != MAIN:
-        main = attach(connection, generation, MAIN)
-        connection.execute(
-            f"INSERT INTO draft.shadowed SELECT number FROM {main}.entities WHERE id IN (SELECT id FROM draft.entities)"
-        )
-    connection.execute("DETACH draft")
+    with new_database(connection, generation, layer):
+        with showing_progress(connection, "Storing entities"):
+            connection.execute(f"INSERT INTO draft.entities {_entities_sql(generation, layer)}")
+        with showing_progress(connection, "Finding repeated ids and internal pages"):
+            _drop_superseded(connection)
+            _mark_subclasses(connection, layer)
+        with showing_progress(connection, "Sorting names"):
+            connection.execute("""
+                INSERT INTO draft.names BY NAME
+                FROM (SELECT unnest(names, recursive := true), number AS entity FROM records)
+                WHERE entity NOT IN (FROM superseded) ORDER BY key
+            """)
+        if layer != MAIN:
+            connection.execute("INSERT INTO draft.shadowed FROM replaced")
     generation.manifest.layers[layer] = state.first_rows[-1]
-    generation.manifest.stamps[layer] = os.urandom(16).hex()
 
 
-def _entities_sql(connection: Connection, generation: Generation, layer: str) -> str:
+def _hierarchy_sql(rows: str, layer: str) -> str:
+    return rows if layer == MAIN else f"(SELECT id, parents FROM {rows} UNION ALL FROM ancestors)"
+
+
+def _entities_sql(generation: Generation, layer: str) -> str:
     manifest = generation.manifest
     options = manifest.options
-    known = "records"
-    if layer != MAIN:
-        main = attach(connection, generation, MAIN)
-        known = f"(SELECT id, parents FROM records UNION ALL SELECT id, parents FROM {main}.entities)"
+    known = _hierarchy_sql("records", layer)
     unwanted = [
         f"number {test} ({members_sql(classes, 'records', known)})"
         for test, classes in (("NOT IN", options.include_classes), ("IN", options.exclude_classes))
@@ -94,7 +97,7 @@ def _entities_sql(connection: Connection, generation: Generation, layer: str) ->
     priorities = "".join(f" WHEN {quoted(source.name)} THEN {source.priority}" for source in manifest.sources)
     ranks, rank = "", "NULL"
     if manifest.popularity:
-        table = popularity_sql(generation)
+        table = popularity_sql(generation) if layer == MAIN else "ranks"
         ranks, rank = f"LEFT JOIN (SELECT id, max(rank) AS rank FROM {table} GROUP BY id) USING (id)", "rank"
     details = ["label", "description", "description_lang", "wikipedia", "born", "died"]
     details += ["claim_properties", "claim_items", "links", "facts", "translations"]
@@ -117,26 +120,19 @@ def _drop_superseded(connection: Connection) -> None:
     """)
 
 
-def count_contents(connection: Connection, generation: Generation) -> tuple[dict[str, int], int]:
-    """The entities of each kind, and the number of names."""
-    create_views(connection, generation)
-    kinds = dict(connection.execute("SELECT kind, count(*) FROM entities GROUP BY kind ORDER BY kind").fetchall())
-    return kinds, connection.execute("SELECT count(*) FROM names").fetchall()[0][0]
-
-
-def fetch_records(connection: Connection, entities: str, names: str) -> Iterator[Record]:
-    """Rows of an entities relation as Records again, with their names from a names relation."""
-    result = connection.execute(f"""
-        WITH chosen AS MATERIALIZED (FROM {entities}),
-        named AS (
-            SELECT entity AS number,
-                   list({{name: name, key: key, lang: lang, source: source, plain: plain}} ORDER BY name, lang) AS names
-            FROM {names} WHERE entity IN (SELECT number FROM chosen) GROUP BY entity
-        )
-        SELECT json_merge_patch('{{}}', to_json(whole)) FROM (
-            SELECT * REPLACE (facts::JSON AS facts, translations::JSON AS translations)
-            FROM chosen LEFT JOIN named USING (number)
-        ) AS whole ORDER BY number
-    """)
-    while rows := result.fetchmany(2048):
-        yield from (msgspec.json.decode(json, type=Record) for (json,) in rows)
+def _mark_subclasses(connection: Connection, layer: str) -> None:
+    """Reading knows a page by a few classes. Only now is it known which classes are below them."""
+    for kind, outranked in (
+        ("internal", "'entity', 'left_out'"),
+        ("disambiguation", "'entity', 'left_out', 'internal'"),
+    ):
+        roots = {name for name, of_class in KIND_OF_CLASS.items() if of_class == kind}
+        found = connection.execute(subclasses_sql(roots, _hierarchy_sql("draft.entities", layer))).fetchall()
+        if below := {name for (name,) in found} - roots:
+            connection.execute(f"""
+                UPDATE draft.entities SET kind = '{kind}'
+                WHERE source = '{WIKIDATA}' AND kind IN ({outranked}) AND number IN (
+                    SELECT number FROM (SELECT number, unnest(classes) AS class FROM draft.entities)
+                    WHERE class IN (SELECT unnest({quoted_list(below)}))
+                )
+            """)

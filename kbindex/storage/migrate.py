@@ -27,9 +27,10 @@ def schema_sql() -> str:
     return "-- Written by `python -m kbindex.storage.migrate`.\n\n" + output.getvalue()
 
 
-def upgrade_database(database: Path) -> None:
+def upgrade_database(database: Path, memory: int) -> None:
     engine = create_engine(URL.create("duckdb", database=str(database)), poolclass=NullPool)
     with engine.begin() as connection:
+        connection.exec_driver_sql(f"SET memory_limit = '{memory // 2}B'")
         config = _config()
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

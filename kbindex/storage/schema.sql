@@ -50,5 +50,7 @@ INSERT INTO alembic_version (version_num) VALUES ('0001') RETURNING alembic_vers
 
 UPDATE names SET key = nfc_normalize(regexp_replace(replace(key, chr(305), 'i'), 'i' || chr(775) || '+', 'i', 'g')), plain = nullif(plain, nfc_normalize(regexp_replace(replace(key, chr(305), 'i'), 'i' || chr(775) || '+', 'i', 'g'))) WHERE contains(key, chr(305)) OR contains(key, 'i' || chr(775));
 
+CREATE OR REPLACE TABLE names AS FROM names ORDER BY key;
+
 UPDATE alembic_version SET version_num='0002' WHERE alembic_version.version_num = '0001';
 

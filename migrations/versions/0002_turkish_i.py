@@ -13,3 +13,4 @@ def upgrade() -> None:
         f"UPDATE names SET key = {_FOLDED}, plain = nullif(plain, {_FOLDED}) "
         "WHERE contains(key, chr(305)) OR contains(key, 'i' || chr(775))"
     )
+    op.execute("CREATE OR REPLACE TABLE names AS FROM names ORDER BY key")  # prefix search needs the order

@@ -59,7 +59,9 @@ def test_a_reader_keeps_its_whole_generation_until_it_lets_go(kb, tmp_path):
     del reader
     gc.collect()
     assert [folder.name for folder in (kb.path / "generations").iterdir()] == ["2"]
-    assert not list(kb.path.glob("derived/*"))
+    assert {path.name[:32] for path in kb.path.glob("derived/*")} == set(
+        kb.snapshot.generation.manifest.stamps.values()
+    )
 
 
 def test_a_killed_runs_drafts_are_removed_and_a_live_one_stays(kb):
@@ -120,7 +122,7 @@ def test_a_cut_table_copy_stops_an_update_until_the_table_is_given_again(kb, sou
 
 def test_a_cut_derived_index_is_made_again_when_it_is_needed(kb):
     kb.snapshot.inlinks(0)
-    for links in kb.path.glob("derived/*/inlinks"):
+    for links in kb.path.glob("derived/*/inlinks.*"):
         links.write_bytes(b"\1")
     snapshot = KnowledgeBase.open(kb.path).snapshot
     assert snapshot.inlinks(snapshot.number_of("Q2")) == 1

@@ -4,13 +4,14 @@ import random
 from collections import Counter
 
 import duckdb
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import item, write_dump
 from kbindex import KnowledgeBase, names
-from kbindex.relations import policy, writer
+from kbindex.relations import hashing, policy, writer
 from kbindex.relations.forms import Match
 from kbindex.storage.database import key_hash_sql
 from kbindex.storage.index import key_hash
@@ -26,7 +27,7 @@ def items():
 
 
 def test_links_and_parts_of_names_agree_with_brute_force(items, tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "_SLICE_ROWS", 7)
+    monkeypatch.setattr(writer, "_FORMS_IN_PART", 40)
     kb = KnowledgeBase.build(write_dump(tmp_path / "dump.json", items), tmp_path / "kb").snapshot
     targets = {each["id"]: [s["mainsnak"]["datavalue"]["value"]["id"] for s in each["claims"]["P17"]] for each in items}
     inlinks = Counter(target for own in targets.values() for target in own)
@@ -63,5 +64,21 @@ def test_the_sql_and_python_forms_of_a_name_agree(name):
     key, words = names.without_accents(names.name_key(name)), names.loose_words(name)
     assert in_sql(names.LOOSE_WORDS_SQL, key) == words
     assert in_sql(names.WITHOUT_QUALIFIER_SQL, key) == names.split_qualifier(key)[0]
-    assert (in_sql(names.ACRONYM_SQL.format("({}::VARCHAR[])"), words) or "") == names.acronym(words)
     assert in_sql(key_hash_sql("{}"), key) == key_hash(key)
+
+
+@given(st.lists(st.lists(st.sampled_from(["of", "the", "a", "bay", "東京", "c#", "x" * 1100]), max_size=9), min_size=1))
+def test_forms_hashed_in_bulk_are_those_of_each_name(named):
+    expected = Counter()
+    for at, words in enumerate(named):
+        forms = [("".join(words), Match.WHOLE)]
+        if 2 <= (size := len(words)) <= 8:
+            forms += [(names.acronym(words), Match.ACRONYM)] + [(words[0][0] + words[-1], Match.INITIAL)] * (size <= 3)
+            for length in range(1, min(4, size)):
+                kinds = [Match.FIRST_WORDS, *[Match.INNER_WORDS] * (size - length - 1), Match.LAST_WORDS]
+                forms += [("".join(words[start : start + length]), kind) for start, kind in enumerate(kinds)]
+        expected.update((at, hashing.form_hash(form), kind) for form, kind in forms if form)
+    found = hashing.Words("".join(" ".join(words) + "\n" for words in named)).forms(np.ones(len(named), bool))
+    assert (
+        Counter(row for columns in found for row in zip(*(each.tolist() for each in columns), strict=True)) == expected
+    )

@@ -132,7 +132,7 @@ def test_a_newer_format_is_refused(kb):
 
 def test_the_schema_its_revisions_and_the_sql_agree(tmp_path):
     assert SCHEMA_SQL.read_text() == migrate.schema_sql()
-    migrate.upgrade_database(tmp_path / "revised.duckdb")
+    migrate.upgrade_database(tmp_path / "revised.duckdb", 10**9)
     declared, revised = (
         create_engine(URL.create("duckdb", database=str(tmp_path / f"{name}.duckdb")))
         for name in ("declared", "revised")

@@ -1,6 +1,7 @@
 """Matching for the Reconciliation API 0.2: queries, types, properties and data extension."""
 
 import re
+from itertools import islice
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -10,10 +11,10 @@ from kbindex.kb import KnowledgeBase
 from kbindex.names import name_key
 from kbindex.options import distinct
 from kbindex.query.suggesting import life_years
-from kbindex.results import Candidate
+from kbindex.results import BEARER, Hit
 
 MOST_QUERIES = 1000
-_WEIGHED = 100  # candidates whose properties are compared
+_LEAST_SCORED = 20  # of the namesakes that agree with the most properties
 PROPERTY_NAMES = {
     "description": "description",
     "wikipedia": "Wikipedia title",
@@ -81,10 +82,7 @@ def _wanted(query: Query) -> dict[str, set[str]]:
                 text = str(int(digits[0]))
             if text.strip():
                 wanted.setdefault(given.pid, set()).add(_comparable(given.pid, text))
-    for name, year in zip(_YEARS, life_years(query.query or ""), strict=True):
-        if year:
-            wanted.setdefault(name, {str(year)})
-    return wanted
+    return life_years(query.query or "") | wanted
 
 
 def _comparable(name: str, value: str) -> str:
@@ -92,68 +90,70 @@ def _comparable(name: str, value: str) -> str:
 
 
 def reconcile(kb: KnowledgeBase, queries: dict[str, Query]) -> dict[str, Any]:
-    wanted = {key: _wanted(query) for key, query in queries.items()}
-    authorities = {(name, value) for own in wanted.values() for name in _IDENTIFYING for value in own.get(name, ())}
-    holders = kb.snapshot.holders(authorities)
-    found: dict[str, tuple[list[Candidate], bool]] = {}
-    for key, query in queries.items():
-        name, classes = query.query or "", list(filter(kb.snapshot.has_class, distinct(query.type or ())))
-        if query.type and not classes:  # a type that nothing has fails only its own query
-            found[key] = [], False
-            continue
-        lookup = kb.lookup(name, limit=_WEIGHED, classes=classes)
-        by_authority = [
-            kb.by_id(entity) for p, values in wanted[key].items() for v in values for entity in holders.get((p, v), ())
-        ]
-        candidates = [*filter(None, by_authority), *(lookup.candidates or kb.suggest(name, classes=classes))]
-        found[key] = (
-            list({c.id: c for c in candidates}.values()),
-            lookup.status == "unambiguous" and bool(lookup.candidates),
-        )
-    entities = kb.snapshot.entities(
-        {c.id for key, (own, _) in found.items() if wanted[key] for c in own}, with_names=False
-    )
-    return {key: {"result": _judge(kb, queries[key], wanted[key], *found[key], entities)} for key in queries}
+    return {key: {"result": _results(kb, query)} for key, query in queries.items()}
 
 
-def _judge(
-    kb: KnowledgeBase,
-    query: Query,
-    wanted: dict[str, set[str]],
-    candidates: list[Candidate],
-    unambiguous: bool,
-    entities: dict[str, Entity],
-) -> list[dict[str, Any]]:
-    """A match is safe if nothing contradicts it, and its name, an authority id or its life years single it out."""
-    results = []
-    for rank, candidate in enumerate(candidates):
-        agreeing, clashing = set(), set()
-        for name, values in wanted.items():
-            held = values_of(entities[candidate.id], name)
-            labels = [named(kb, value)["name"] for value in held] if name not in PROPERTY_NAMES or name == "P31" else []
-            if values & {_comparable(name, value) for value in held + labels}:
-                agreeing.add(name)
-            elif held:
-                clashing.add(name)
-        guessed = candidate.matched_by in ("spelling", "accents", "catalogue_form")
-        singled_out = (unambiguous and candidate.matched_by != "id") or not agreeing.isdisjoint(_IDENTIFYING)
-        singled_out |= candidate.matched_by != "spelling" and not agreeing.isdisjoint(_YEARS)
-        number = kb.snapshot.number_of(candidate.id)
-        classes = () if number is None else kb.snapshot.card(number).classes
-        score = (50 if guessed else 70) + 15 * len(agreeing) - 25 * len(clashing) - min(rank, 20) / 2
-        results.append(
-            {"id": candidate.id, "name": candidate.label, "description": candidate.description or ""}
-            | {
-                "type": [named(kb, name) for name in classes],
-                "score": min(99, max(0, score)),
-                "match": singled_out and not clashing,
-            }
-        )
-    is_safe = sum(bool(result["match"]) for result in results) == 1 and len(results) < _WEIGHED
+def _results(kb: KnowledgeBase, query: Query) -> list[dict[str, Any]]:
+    snapshot, name, wanted, limit = kb.snapshot, query.query or "", _wanted(query), int(query.limit or 10)
+    classes = list(filter(snapshot.has_class, distinct(query.type or ())))
+    if query.type and not classes:  # a type that nothing has fails only its own query
+        return []
+    lookup = kb.lookup(name, limit=1, classes=classes)
+    alone = lookup.candidates[0].id if lookup.status == "unambiguous" and lookup.candidates else None
+    hits = {
+        number: Hit(number, BEARER, "id")
+        for authority in _IDENTIFYING
+        for number in snapshot.holders(authority, wanted.get(authority, ()))
+        if _compare(kb, number, {authority: wanted[authority]})[0]
+    }
+    scored = islice(snapshot.namesakes(name, classes, wanted), max(limit, _LEAST_SCORED))
+    hits |= {hit.number: hit for hit in scored}
+    results = [_judge(kb, hit, rank, wanted, alone) for rank, hit in enumerate(hits.values())]
+    # A match is safe only if no other namesake of the same years, however obscure, would be one.
+    years = {name: wanted[name] for name in _YEARS if name in wanted}
+    for hit in snapshot.namesakes(name, classes, years, least=1):
+        if sum(result["match"] for result in results) > 1 or hit.matched_by == "spelling":
+            break
+        if hit.number not in hits and (result := _judge(kb, hit, len(hits), wanted, alone))["match"]:
+            results.append(result)
+    is_safe = sum(result["match"] for result in results) == 1
     for result in results:
         result["match"] = result["match"] and is_safe
         result["score"] = 100 if result["match"] else result["score"]
-    return sorted(results, key=lambda result: -result["score"])[: int(query.limit or 10)]  # type: ignore[operator]
+    best = sorted(results, key=lambda result: -result["score"])[:limit]
+    return [result | {"type": [named(kb, name) for name in result["type"]]} for result in best]
+
+
+def _compare(kb: KnowledgeBase, number: int, wanted: dict[str, set[str]]) -> tuple[set[str], set[str]]:
+    """The properties on which an entity agrees, and those on which it clashes."""
+    agreeing, clashing = set[str](), set[str]()
+    entity = kb.snapshot.entity(number, with_names=False)
+    for name, values in wanted.items():
+        held = values_of(entity, name)
+        labels = [named(kb, value)["name"] for value in held] if name not in PROPERTY_NAMES or name == "P31" else []
+        if values & {_comparable(name, value) for value in held + labels}:
+            agreeing.add(name)
+        elif held:
+            clashing.add(name)
+    return agreeing, clashing
+
+
+def _judge(kb: KnowledgeBase, hit: Hit, rank: int, wanted: dict[str, set[str]], alone: str | None) -> dict[str, Any]:
+    """It may be a match if nothing contradicts it, and its name, an authority id or its life years single it out."""
+    candidate = kb.snapshot.candidate(hit.number, hit.matched_by)
+    agreeing, clashing = _compare(kb, hit.number, wanted) if wanted else (set(), set())
+    singled_out = candidate.id == alone or not agreeing.isdisjoint(_IDENTIFYING)
+    singled_out |= hit.matched_by != "spelling" and not agreeing.isdisjoint(_YEARS)
+    guessed = hit.matched_by in ("spelling", "accents", "catalogue_form")
+    score = (50 if guessed else 70) + 15 * len(agreeing) - 25 * len(clashing) - min(rank, 20) / 2
+    return {
+        "id": candidate.id,
+        "name": candidate.label,
+        "description": candidate.description or "",
+        "type": kb.snapshot.card(hit.number).classes,
+        "score": min(99, max(0, score)),
+        "match": singled_out and not clashing,
+    }
 
 
 def extend(kb: KnowledgeBase, request: Extension) -> dict[str, Any]:

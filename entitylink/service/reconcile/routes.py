@@ -18,6 +18,7 @@ from kbindex.identifiers import OWN_URI, WIKIDATA_URI
 from kbindex.kb import KnowledgeBase
 from kbindex.records import WIKIDATA
 
+_BULK = 10_000  # characters
 Batch: Any = Annotated[dict[str, matching.Query], Meta(max_length=MOST_QUERIES)]
 Prefix = Annotated[str, Query(max_length=1000)]
 Cursor = Annotated[int, Query(ge=0, le=1000)]
@@ -27,9 +28,13 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
     async def respond(request: Request, queries: str | None, extend: str | None) -> Response:
         kb = engine.kb
         if queries is not None:
-            return answer(await engine.aside(lambda: matching.reconcile(kb, decode(queries, Batch))))
+            return answer(
+                await engine.aside(lambda: matching.reconcile(kb, decode(queries, Batch)), len(queries) > _BULK)
+            )
         if extend is not None:
-            return answer(await engine.aside(lambda: matching.extend(kb, decode(extend, Extension))))
+            return answer(
+                await engine.aside(lambda: matching.extend(kb, decode(extend, Extension)), len(extend) > _BULK)
+            )
         return answer(_manifest(kb, f"{str(request.base_url).rstrip('/')}/reconcile", token))
 
     @app.get("/reconcile")
