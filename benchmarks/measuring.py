@@ -24,7 +24,7 @@ class Measured:
     output: str = ""
 
 
-def run(*command: object, watch: bool = False, folder: Path | None = None) -> Measured:
+def run(*command: object, watch: bool = False, folder: Path | None = None, may_fail: bool = False) -> Measured:
     """Watching costs a little time, so timed comparisons leave it off. Mapped file pages are not counted."""
     start = time.perf_counter()
     process = subprocess.Popen(
@@ -41,6 +41,8 @@ def run(*command: object, watch: bool = False, folder: Path | None = None) -> Me
                 usage = [member.memory_info() for member in family]
                 measured.memory = max(measured.memory, sum(each.rss - getattr(each, "shared", 0) for each in usage))
                 measured.disk = max(measured.disk, folder_bytes(folder) if folder else 0)
+    if process.returncode and may_fail:
+        return Measured(float("nan"), measured.memory)
     if process.returncode:
         sys.exit(f"Failed: {' '.join(map(str, command))}")
     measured.seconds = time.perf_counter() - start

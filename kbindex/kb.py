@@ -10,7 +10,7 @@ from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, folder_bytes
 from kbindex.core.tables.layout import Layout
 from kbindex.options import BuildOptions, distinct, parse_memory
-from kbindex.results import BEARER, Candidate, Hit, Lookup, Test, Update, verdict
+from kbindex.results import BEARER, Candidate, Estimate, Hit, Lookup, Test, Update, verdict
 from kbindex.snapshot import Snapshot
 from kbindex.storage.derived import derived_folders
 from kbindex.storage.generations import Generation, current_number
@@ -99,6 +99,25 @@ class KnowledgeBase:
             linking=linking,
         )
         return cls.open(path)
+
+    @staticmethod
+    def estimate(
+        sources: "SourceLike",
+        *,
+        lang: Names = "en",
+        all_items: bool = False,
+        keep_properties: Names = (),
+        linking: bool = True,
+        workers: int | None = None,
+        memory: str | None = None,
+    ) -> Estimate:
+        """The download, time and disk that `build` would take, from a trial of some seconds."""
+        from kbindex.building.estimate import estimate
+        from kbindex.building.sources import identify
+        from kbindex.dumps.spooling import Resources
+
+        options = BuildOptions(distinct(lang), all_items, keep_properties=distinct(keep_properties))
+        return estimate(identify(sources, Layout()), options, Resources.choose(workers, memory), linking)
 
     def update(
         self,

@@ -74,6 +74,17 @@ class Update(Struct):
     vanished_file: str
 
 
+class Estimate(Struct):
+    """`seconds` is the whole build's time, with the download. `peak_bytes` is the free disk that it needs."""
+
+    items: int
+    download_bytes: int
+    download_seconds: int
+    seconds: int
+    kb_bytes: int
+    peak_bytes: int
+
+
 @lru_cache(maxsize=4096)
 def verdict(count: int, markers: int, exact: bool = False, left_out: int = 0) -> tuple[Status, str]:
     """A status and its reason. By the exact rule, markers are disambiguation pages and are among those counted."""

@@ -19,7 +19,7 @@ from kbindex.dumps import bzip2
 type Codec = Literal["plain", "gzip", "bzip2", "zstd", "xz"]
 
 PIECE_BYTES = 2 << 20
-LARGEST_MEMBER = 128 << 20  # the published dump's gzip members are about 80 MB
+LARGEST_MEMBER = 512 << 20  # the published dump's gzip members are 80 MB on average
 GZIP_MAGIC = b"\x1f\x8b\x08"
 DAMAGE: tuple[type[Exception], ...] = (inflate_error(), zstd.ZstdError, lzma.LZMAError, RuntimeError, ValueError)
 _MAGICS: dict[bytes, Codec] = {GZIP_MAGIC: "gzip", b"BZh": "bzip2", b"\x28\xb5\x2f\xfd": "zstd", b"\xfd7zXZ": "xz"}
@@ -159,12 +159,20 @@ class _Reader:
 
 
 def cut(
-    codec: Codec, blocks: Iterator[bytes], start: Position, largest_member: int, path: str | None
+    codec: Codec, blocks: Iterator[bytes], start: Position, largest_member: int, path: str | None, parked: Path | None
 ) -> Iterator[Piece]:
-    """The pieces of a dump whose raw `blocks` begin at `start`. Given its `path`, workers read for themselves."""
+    """The pieces of a dump whose raw `blocks` begin at `start`. Given its `path`, workers read for themselves.
+
+    Otherwise large pieces are `parked` in that folder, since sending one to a process takes four times its size.
+    """
     reader, skip = _Reader(blocks, start.offset), start.skip
 
     def piece(size: int, overlap: int = 0, last: bool = False) -> Piece:
+        if parked and not path and size > 8 * PIECE_BYTES:
+            with memoryview(reader.buffer) as view:
+                (file := parked / str(reader.offset)).write_bytes(view[:size])
+            reader.drop(size)
+            return Piece(codec, str(file), 0, size, Position(reader.offset))
         data, offset, length = (
             path or reader.peek(size + overlap),
             reader.offset,

@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -47,14 +48,23 @@ class DumpReader:
     spool: Spool
     state: DumpState
 
-    def read(self, runner: Runner, buffer_bytes: int) -> Iterator[None]:
+    def read(self, runner: Runner, buffer_bytes: int, parked: Path) -> Iterator[None]:
         """Yields whenever the spool and the state agree, so that the caller may save a checkpoint."""
         state, stream, codec = self.state, self.stream, codec_of(self.stream.head)
         indented = re.match(rb"\s*(\[\s*)?\{[ \t]*\r?\n", preview(stream.head).removeprefix(BOM_UTF8))
         # In a small file a member of a tenth of it would leave the other cores idle.
-        largest = min(LARGEST_MEMBER, buffer_bytes, max(4 * PIECE_BYTES, (stream.size or 1 << 60) // 10))
+        size = stream.size or 1 << 60
+        share = max(4 * PIECE_BYTES, size // 10) if size < LARGEST_MEMBER // 2 else size * 2 // 3
+        largest = min(LARGEST_MEMBER, buffer_bytes * (2 if runner.is_local else 1), share)
         path = str(stream.path.resolve()) if isinstance(stream, FileStream) and runner.is_local else None
-        pieces = cut(codec, stream.read_from(state.position.offset), state.position, largest, path)
+        pieces = cut(
+            codec,
+            stream.read_from(state.position.offset),
+            state.position,
+            largest,
+            path,
+            parked if runner.is_local else None,
+        )
         try:
             if indented:
                 for piece in pieces:
@@ -64,6 +74,8 @@ class DumpReader:
             first = self.spool.next_piece
             tasks = (Task(first + 2 * index + 1, piece, self.options) for index, piece in enumerate(pieces))
             for task, parsed in runner.map(parse_piece, tasks, lambda task: len(task.piece.data) / buffer_bytes):
+                if not path and isinstance(task.piece.data, str):
+                    Path(task.piece.data).unlink()
                 if parsed.damage:
                     raise ValueError(parsed.damage)
                 self._carry(parsed.head)

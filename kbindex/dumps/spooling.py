@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from kbindex.core import tasks
 from kbindex.core.progress import notice, progress
-from kbindex.core.publish import discard, require_disk, write_atomically
+from kbindex.core.publish import discard, require_disk, scratch_folder, write_atomically
 from kbindex.core.rejects import Rejects
 from kbindex.dumps.pieces import codec_of
 from kbindex.dumps.reading import DumpReader, DumpState
@@ -23,7 +23,7 @@ from kbindex.storage.spool import Spool, SpoolState
 CHECKPOINT_SECONDS = 1.0
 _SMALL_DUMP = 3_000_000  # read sooner than workers could start
 _WORKER_MEMORY = 250_000_000
-_PEAK_PER_SPOOLED_BYTE = 7
+PEAK_PER_SPOOLED_BYTE = 7
 _LEAST_PEAK_PER_DUMP_BYTE = {"plain": 0.01, "gzip": 0.08}
 
 
@@ -52,6 +52,7 @@ class Checkpoint(Struct):
     dumps: list[DumpState]
     spool: SpoolState = msgspec.field(default_factory=SpoolState)
     finished: int = 0
+    addresses: dict[str, str] = {}
 
 
 def spool_dumps(
@@ -74,17 +75,18 @@ def spool_dumps(
         spool.sync()
         write_atomically(checkpoint_path, msgspec.json.encode(checkpoint))
         if total and consumed() > total / 200:  # enough to project from
-            require_disk(work, spool.state.size * (total / consumed() * _PEAK_PER_SPOOLED_BYTE - 1))
+            require_disk(work, spool.state.size * (total / consumed() * PEAK_PER_SPOOLED_BYTE - 1))
 
     with (
         closing(Spool(spool_path, checkpoint.spool)) as spool,
+        scratch_folder(work) as parked,
         resources.runner(total and total - consumed()) as runner,
         progress("Reading", total, "B", consumed()) as bar,
     ):
         due = time.monotonic() + CHECKPOINT_SECONDS
         while checkpoint.finished < len(dumps):
             reader = DumpReader(dumps[checkpoint.finished][1], options, spool, checkpoint.dumps[checkpoint.finished])
-            for _ in reader.read(runner, resources.memory // 8):
+            for _ in reader.read(runner, resources.memory // 8, parked):
                 bar.update(consumed() - bar.n)
                 if time.monotonic() > due:
                     save()
@@ -96,16 +98,20 @@ def spool_dumps(
         state.require_whole(stream.name, allow_partial)
         source.records, source.skipped_lines = state.rejects.good, state.rejects.bad
         source.passed_over, source.partial = state.passed_over, state.cut_off
-        dated = re.search(r"(20\d\d)(\d\d)(\d\d)", Path(source.location).name)
+        dated = re.search(r"(20\d\d)(\d\d)(\d\d)", Path(stream.address).name)
         source.date = "-".join(dated.groups()) if dated else state.modified[:10] or None
     return spool_path, checkpoint.spool
 
 
 def _resume(work: Path, path: Path, dumps: list[tuple[Source, Stream]], options: BuildOptions) -> Checkpoint:
+    saved = msgspec.json.decode(path.read_bytes(), type=Checkpoint) if path.exists() else None
+    for source, stream in dumps:
+        if saved and stream.name in saved.addresses:
+            stream.go_back_to(saved.addresses[stream.name])
+            source.version = stream.version
     plan = repr((FORMAT, options.languages, options.all_items, options.keep_properties))
     plan += repr([(source.location, source.version) for source, _ in dumps])
-    if path.exists():
-        saved = msgspec.json.decode(path.read_bytes(), type=Checkpoint)
+    if saved:
         if saved.plan == plan and all(source.version for source, _ in dumps):
             notice(f"Resuming after {sum(state.lines for state in saved.dumps):,} lines.")
             return saved
@@ -113,4 +119,5 @@ def _resume(work: Path, path: Path, dumps: list[tuple[Source, Stream]], options:
             "The sources or options have changed since the unfinished build, or cannot be compared. Starting afresh."
         )
     discard(work)
-    return Checkpoint(plan, [DumpState(Rejects(stream.name)) for _, stream in dumps])
+    addresses = {stream.name: stream.address for _, stream in dumps}
+    return Checkpoint(plan, [DumpState(Rejects(stream.name)) for _, stream in dumps], addresses=addresses)

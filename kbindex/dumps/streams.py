@@ -2,18 +2,20 @@
 
 import io
 import sys
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kbindex.core.errors import InputError
 from kbindex.core.files import STDIN, require_file
 from kbindex.core.progress import notice
 
+if TYPE_CHECKING:
+    from kbindex.dumps.download import Remote
+
 READ_BYTES = 1 << 20
 HEAD_BYTES = 2 << 20  # holds a whole bzip2 block
-RETRIES = 8
 
 
 class Stream(ABC):
@@ -21,6 +23,14 @@ class Stream(ABC):
     size: int | None
     head: bytes
     version: str | None  # changes with the content; None where that cannot be known
+
+    @property
+    def address(self) -> str:
+        """Where this content stays, even if `name` comes to mean a newer one."""
+        return self.name
+
+    def go_back_to(self, address: str) -> None:  # noqa: B027
+        """Read from an earlier `address`, if it is still there."""
 
     @abstractmethod
     def read_from(self, offset: int) -> Iterator[bytes]: ...
@@ -52,59 +62,33 @@ class PipeStream(Stream):
 
 class UrlStream(Stream):
     def __init__(self, url: str) -> None:
-        self.name, self.size, self.version = url, None, None
-        self._answered = False
-        self.head = b""
-        for block in self.read_from(0):
-            self.head += block
-            if len(self.head) >= HEAD_BYTES:
-                break
+        from kbindex.dumps.dated import dated
+        from kbindex.dumps.download import Download
+
+        self.name, self._download = url, Download(url)
+        self._read(dated(self._download.client, self._download.describe(url)))
+
+    def _read(self, remote: "Remote") -> None:
+        self._remote, self.head = remote, self._download.head(remote, HEAD_BYTES)
+        self.size, self.version = remote.size, remote.version
+
+    @property
+    def address(self) -> str:
+        return self._remote.url
+
+    def go_back_to(self, address: str) -> None:
+        if address not in (self.address, self.name):
+            from kbindex.dumps.download import GoneError
+
+            with suppress(GoneError):
+                self._read(self._download.describe(address))
+                notice(f"Staying on {address}, which the unfinished build was reading.")
 
     def read_from(self, offset: int) -> Iterator[bytes]:
-        from http.client import HTTPException
-        from urllib.error import HTTPError
-
-        failures = 0
-        while self.size is None or offset < self.size:
-            try:
-                for block in self._download(offset):
-                    offset, failures = offset + len(block), 0
-                    yield block
-                if self.size is not None and offset < self.size:
-                    raise ConnectionError("the connection closed early")
-                return
-            except (OSError, HTTPException, ValueError) as error:
-                failures += 1
-                passing = (
-                    error.code in (408, 429) or error.code >= 500 if isinstance(error, HTTPError) else self._answered
-                )
-                if not passing or failures > RETRIES:
-                    raise InputError(
-                        f"Cannot download {self.name} ({error}). Check the address and the network, then run the "
-                        "same command to go on."
-                    ) from None
-                notice(f"{self.name}: {error}. Retrying from byte {offset:,}.")
-                time.sleep(0.25 * 2 ** (failures - 1))
-
-    def _download(self, offset: int) -> Iterator[bytes]:
-        from importlib.metadata import version
-        from urllib.request import Request, urlopen
-
-        headers = {"User-Agent": f"kbindex/{version('kbindex')} (offline alias index builder) Python-urllib"}
-        if offset:
-            headers["Range"] = f"bytes={offset}-"
-        with urlopen(Request(self.name, headers=headers), timeout=60) as response:
-            stamp = response.headers.get("ETag") or response.headers.get("Last-Modified")
-            if not self._answered:
-                length = response.headers.get("Content-Length")
-                self.size, self.version, self._answered = int(length) if length else None, stamp, True
-            elif stamp != self.version:
-                raise InputError(f"{self.name} changed during the download. Run the same command to start afresh.")
-            unwanted = 0 if response.status == 206 else offset  # a server without ranges starts over
-            while block := response.read(READ_BYTES):
-                if len(block) > unwanted:
-                    yield block[unwanted:]
-                unwanted = max(0, unwanted - len(block))
+        if offset < len(self.head):
+            yield self.head[offset:]
+        if len(self.head) >= HEAD_BYTES:
+            yield from self._download.read(self._remote, max(offset, len(self.head)))
 
 
 def is_url(location: str) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from kbindex.core.checksums import is_folder_intact, write_sums
 from kbindex.core.files import cache_folder
 from kbindex.storage.generations import Generation
+from kbindex.storage.manifest import MAIN
 
 if TYPE_CHECKING:
     from kbindex.storage.database import Connection
@@ -39,7 +40,7 @@ def derived_folder(
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f"{folder.name}.lock")):
         if not is_folder_intact(folder, by_size_alone=True):
-            if not connection:
+            if not connection and layer == MAIN:
                 notice(f"Indexing {generation.root} for {_PURPOSES[part]}. This happens once.")
             others = {_place(generation, layer, other) for other in _PURPOSES if other != part}
             for outdated in set(folder.parent.glob(f"{generation.manifest.stamps[layer]}-*/")) - others:

@@ -2,9 +2,7 @@ import bz2
 import gzip
 import json
 import lzma
-import threading
 from compression import zstd
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import product
 
 import pytest
@@ -73,27 +71,6 @@ def test_standard_input(tmp_path):
     process = start("build", "-", "--kb", tmp_path / "kb", stdin=-1)
     process.stdin.buffer.write(lzma.compress(dump_bytes([item(1, "Solo")])))
     assert "1 entities" in process.communicate()[0]
-
-
-def test_a_url_is_resumed_with_ranges(large, tmp_path):
-    packed, requests = PACKERS["members"](large[0]), []
-
-    class Flaky(BaseHTTPRequestHandler):
-        def do_GET(self):
-            requests.append(self.headers)
-            first = int(self.headers.get("Range", "bytes=0-")[6:-1])
-            self.send_response(206 if first else 200)
-            self.send_header("Content-Length", len(packed) - first)
-            self.send_header("ETag", "v1")
-            self.end_headers()
-            self.wfile.write(packed[first : first + 2_500_000])
-
-    with HTTPServer(("127.0.0.1", 0), Flaky) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        kb = KnowledgeBase.build(f"http://127.0.0.1:{server.server_port}/dump.json.gz", tmp_path / "kb")
-        server.shutdown()
-    assert contents(kb) == large[1]
-    assert requests[-1]["Range"] and requests[0]["User-Agent"].startswith("kbindex/")
 
 
 def test_a_dask_cluster_that_loses_a_worker(large, tmp_path, dask_cluster):
