@@ -16,7 +16,6 @@ from cluster.saved import SavedClustering, Summary, Texts, clusterings
 from cluster.settings import ClusterSettings
 from embedstore import Store
 from embedstore.storage.folder import Provenance
-from embedstore.store import source_names
 from embedstore.vectors import Floats, Ints, unit_rows
 from kbindex.core.artefacts import Arrays, as_json_array
 from kbindex.core.errors import DamageError, InputError
@@ -53,12 +52,9 @@ def _earlier(store: Store, name: str) -> SavedClustering | None:
 
 
 def _require_sources(store: Store, settings: ClusterSettings) -> None:
-    if settings.sources:
-        held = {
-            stored.source for block in store.blocks.each(vectors=False, documents=True) for stored in block.documents
-        }
-        if lacking := next((source for source in settings.sources if held.isdisjoint(source_names(source))), None):
-            raise InputError(f"{store.path} has no source {lacking!r}. Its sources are {', '.join(sorted(held)[:10])}.")
+    if lacking := next((source for source in settings.sources if not store.has_source(source)), None):
+        held = {stored.source for number in store.blocks.numbers() for stored in store.blocks.documents(number)}
+        raise InputError(f"{store.path} has no source {lacking!r}. Its sources are {', '.join(sorted(held)[:10])}.")
 
 
 def _make(
@@ -95,7 +91,8 @@ def _make(
     arrays |= {"node_names": node_names, "edges": edges, "weights": weights, "texts": as_json_array(texts)}
     arrays |= _prototypes(members, clusters[nodes], centre, settings).to_arrays()
     counts = len(names), len(members.names), size, len(edges), len(texts.cluster_descriptions)
-    return Summary(settings, provenance, *counts, members.sampled_from, 0, store.manifest.documents_made), arrays
+    seen = store.manifest.documents_made, store.manifest.removed
+    return Summary(settings, provenance, *counts, members.sampled_from, 0, *seen), arrays
 
 
 def _descriptions(texts: Texts, clusters: Ints, node_names: Ints, describer: str) -> list[list[str]]:
@@ -151,12 +148,13 @@ def _join(
     """The same clusters, without the removed mentions and with the new ones. None where they must be made anew."""
     old, store, texts = earlier.summary, earlier.store, earlier.texts
     same_kb = (old.provenance.kb_id, old.provenance.kb_generation) == (provenance.kb_id, provenance.kb_generation)
+    if not old.sampled_from and old.mentions <= settings.max_mentions:  # neither limit makes a difference
+        old.settings = msgspec.structs.replace(old.settings, max_mentions=settings.max_mentions)
     if old.settings != settings or not same_kb:
         notice("The settings or the KB have changed, so the clusters are made anew.")
         return None
     new = gather(kb.snapshot, store, settings, scratch, old.next_serial)
-    serials = [np.unique(block.mentions.serials) for block in store.blocks.each(vectors=False, documents=False)]
-    staying = np.isin(earlier.arrays["places"][:, SERIAL], np.concatenate([[], *serials]))
+    staying = ~np.isin(earlier.arrays["places"][:, SERIAL], store.blocks.removed_since(old.removed))
     if not staying.any():
         return None
     key = str if settings.anchors == "exact" else name_key
@@ -188,7 +186,9 @@ def _join(
     if len(places):
         notice(f"{len(places):,} new mentions joined the existing clusters. --rebuild makes the clusters anew.")
     changes = {"mentions": len(arrays["places"]), "names": len(texts.names), "joined": joined, "provenance": provenance}
-    return msgspec.structs.replace(old, next_serial=store.manifest.documents_made, **changes), arrays
+    return msgspec.structs.replace(
+        old, next_serial=store.manifest.documents_made, removed=store.manifest.removed, **changes
+    ), arrays
 
 
 def _nearest_clusters(clustering: SavedClustering, vectors: Floats) -> Ints:

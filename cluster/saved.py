@@ -35,6 +35,7 @@ class Summary(Struct):
     sampled_from: int | None
     joined: int
     next_serial: int
+    removed: int = 0  # as the store counted them then
 
 
 class Texts(Struct):

@@ -40,7 +40,7 @@ class ClusterSettings(Struct, frozen=True, forbid_unknown_fields=True):
     distance: Distance = "cosine"
     threshold: float = 0.6
     seed: int = 0
-    max_mentions: int = 3_000_000
+    max_mentions: int = 1_000_000
     sources: tuple[str, ...] = ()
 
     @classmethod

@@ -17,8 +17,9 @@ from embedstore.models import hub
 from embedstore.models.builtin.files import NAME as BUILTIN
 from embedstore.models.encoders import EncoderSpec, Pooling
 from embedstore.pipeline import Pipeline
-from embedstore.storage.blocks import Blocks, Identity, StoreManifest, digest
+from embedstore.storage.blocks import Blocks
 from embedstore.storage.folder import existing_blocks
+from embedstore.storage.layout import Identity, StoreManifest, digest
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import STDIN
 from kbindex.core.progress import progress

@@ -1,6 +1,5 @@
 """Store: a corpus's mentions and their vectors."""
 
-import heapq
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -14,10 +13,10 @@ from embedstore.corpora.corpus import CorpusLike
 from embedstore.documents import Span, as_document
 from embedstore.embedding import Embedded, Estimate, Settings, document_key, embed, estimate
 from embedstore.models.encoders import Pooling
+from embedstore.nearest import Neighbour, Neighbours
 from embedstore.pipeline import Encoded, Pipeline
-from embedstore.sentences import sentence_around
-from embedstore.storage.blocks import StoreManifest
 from embedstore.storage.folder import required_blocks
+from embedstore.storage.layout import StoreManifest
 from embedstore.vectors import unit_rows
 from kbindex.core.arguments import as_path
 from kbindex.core.errors import InputError
@@ -38,16 +37,6 @@ class Batch(Struct):
     vectors: NDArray[np.float16]
 
 
-class Neighbour(Struct):
-    text: str
-    similarity: float
-    sentence: str
-    source: str
-    document: str | int | None
-    start: int
-    end: int
-
-
 type StoreLike = "Store | PathLike"
 
 
@@ -57,6 +46,7 @@ class Store:
     def __init__(self, path: PathLike) -> None:
         self.path = as_path(path, "The store")
         self.blocks = required_blocks(self.path)
+        self._neighbours = Neighbours(self.blocks)
 
     def __repr__(self) -> str:
         manifest = self.manifest
@@ -134,7 +124,7 @@ class Store:
             yield from (encoded for _, encoded in block.encoded())
 
     def document(self, identifier: str | int, source: PathLike | None = None) -> Encoded:
-        """A document's text, spans and vectors. Without its `source` the store is searched for it."""
+        """A document's text, spans and vectors. Its `source` is needed only if the id occurs in several."""
         names = () if source is None else source_names(source)
         places = filter(None, (self.blocks.locate(document_key(name, identifier)) for name in names))
         numbers = [number for number, _ in places] or [number for number, _ in self._matching([identifier], source)]
@@ -150,6 +140,9 @@ class Store:
             )
         return found[0]
 
+    def has_source(self, source: PathLike) -> bool:
+        return any(self._matching((), source))
+
     def vectors_of(self, surface: str) -> NDArray[np.float16]:
         """The vectors of every mention of a name, compared as `lookup` compares names."""
         key = name_key(surface)
@@ -159,29 +152,13 @@ class Store:
         ]
         return np.concatenate([np.empty((0, self.manifest.encoder.dimensions), np.float16), *parts])
 
-    def nearest(self, text: str, phrase: str | Span, limit: int = 10) -> list[Neighbour]:
-        """The stored mentions most like a phrase as `text` uses it, by an exact scan."""
+    def nearest(self, text: str, phrase: str | Span, limit: int = 10, *, exact: bool = False) -> list[Neighbour]:
+        """The stored mentions most like a phrase as `text` uses it, by an index unless the search is to be `exact`."""
         if isinstance(phrase, str) and phrase not in text:
             raise InputError(f"{phrase!r} does not occur in the text. Give it exactly as it is written there.")
         span = (text.index(phrase), text.index(phrase) + len(phrase)) if isinstance(phrase, str) else phrase
         query = unit_rows(self.pipeline()([as_document(text, [span])])[0][1])[0]
-        best: list[tuple[float, int, int, int, int]] = []
-        for block in self.blocks.each(vectors=True, documents=False):
-            if columns := block.mentions.serials and block.mentions:
-                scores = unit_rows(block.vectors) @ query
-                rows = np.argsort(-scores)[:limit].tolist()
-                best += [
-                    (float(scores[r]), block.number, columns.serials[r], columns.starts[r], columns.ends[r])
-                    for r in rows
-                ]
-                best = heapq.nlargest(limit, best)
-        return [
-            Neighbour(d.text[start:end], score, sentence_around(d.text, (start, end)), d.source, d.id, start, end)
-            for score, number, serial, start, end in best
-            for block in self.blocks.each([number], vectors=False, documents=True)
-            for d in block.documents
-            if d.serial == serial
-        ]
+        return self._neighbours.nearest(query, limit, exact) if limit > 0 else []
 
     def remove(self, identifiers: Iterable[str | int] = (), source: PathLike | None = None) -> int:
         """Remove the documents with these ids, or all of a source's. Returns how many."""
@@ -189,9 +166,12 @@ class Store:
         if not wanted and source is None:
             raise InputError("Name the documents to remove: give their ids, their source, or both.")
         with sole_writer(self.path, "store"):
-            found = list(self._matching(wanted, source))
-            sources = {stored.source for _, stored in found}
-            missing = set(map(str, wanted)) - {str(stored.id) for _, stored in found}
+            self.blocks.list_old_blocks()
+            found, sources, missing = [], set(), set(map(str, wanted))
+            for _, stored in self._matching(wanted, source):
+                found.append(stored.identity.key)
+                sources.add(stored.source)
+                missing.discard(str(stored.id))
             if missing or not found:
                 raise InputError(
                     f"{self.path} has no document {min(missing, default=f'from {source}')}. Nothing was removed."
@@ -200,7 +180,7 @@ class Store:
                 raise InputError(
                     f"Those ids occur in {len(sources)} sources, such as {min(sources)}. Name one with --source."
                 )
-            return self.blocks.commit(self.manifest, [], [stored.identity.key for _, stored in found])
+            return self.blocks.commit(self.manifest, [], found)
 
     def export(self, path: PathLike) -> None:
         """Write the mentions with their vectors as .parquet, or the vectors alone, in the same order, as .npy."""
@@ -220,16 +200,19 @@ class Store:
     def info(self) -> dict[str, Any]:
         """The counts, the encoder and finder that made the store, and its size."""
         fields = msgspec.to_builtins(self.manifest)
-        for internal in ("blocks_made", "documents_made", "summed_from"):
+        for internal in ("blocks_made", "documents_made", "summed_from", "listed_from"):
             del fields[internal]
         return {"path": str(self.path), "mentions": fields["mentions"], **fields, "bytes": folder_bytes(self.path)}
 
     def _matching(self, identifiers: Iterable[str | int], source: PathLike | None) -> Iterator[tuple[int, Any]]:
         wanted, names = set(map(str, identifiers)), source and source_names(source)
-        for block in self.blocks.each(vectors=False, documents=True):
-            for stored in block.documents:
+        numbers = (
+            self.blocks.numbers_listing("id", wanted) if wanted else self.blocks.numbers_listing("source", names or ())
+        )
+        for number in numbers:
+            for stored in self.blocks.documents(number):
                 if (not wanted or str(stored.id) in wanted) and (not names or stored.source in names):
-                    yield block.number, stored
+                    yield number, stored
 
 
 def source_names(source: PathLike) -> tuple[str, str]:

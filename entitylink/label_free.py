@@ -65,7 +65,8 @@ def train_label_free(
         raise InputError(f"{store.path} holds no mentions, so there is nothing to learn from. Embed a corpus first.")
     if priors:
         require_file(priors)
-    documents = sampled_documents(store, max_mentions or MOST_MENTIONS, np.random.default_rng(seed))
+    most = max_mentions or MOST_MENTIONS
+    documents = sampled_documents(store, most, np.random.default_rng(seed))
     encoder = store.manifest.encoder
     spec = EncoderSpec.resolve(entity_encoder or (encoder.model if encoder.is_builtin else DEFAULT_ENTITY_ENCODER))
     provenance, arrays = Provenance.now(kb, store.manifest), Arrays()
@@ -74,7 +75,7 @@ def train_label_free(
             arrays = count_priors(kb.snapshot, priors, scratch)
     if not clusterings(store).path(DEFAULT_NAME).exists():  # for the guesses at what is not linked
         with suppress(InputError):  # no anchors; the links between entities may still settle some mentions
-            Clustering.build(kb, store)
+            Clustering.build(kb, store, max_mentions=most if store.manifest.mentions > most else None)
     default = DefaultRanker(kb, encoder, arrays)
     context, examples, check = checked_context(
         default, documents, store.pipeline(), _entity_vectors(default, spec, store)

@@ -17,7 +17,7 @@ from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.documents import Document, Span, as_document
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
-from embedstore.storage.blocks import digest
+from embedstore.storage.layout import digest
 from entitylink.answers import Answers
 from entitylink.default_ranker import DefaultRanker
 from entitylink.evidence.variants import Query

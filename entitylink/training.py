@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from embedstore import Document, Store
 from embedstore.documents import Mention
 from embedstore.pipeline import Encoded, Pipeline
+from embedstore.storage.blocks import sampled_blocks
 from embedstore.vectors import Floats, ridge_map, unit_rows
 from entitylink.default_ranker import DefaultRanker, in_order
 from entitylink.evidence.context import ContextModel, inputs_of
@@ -26,6 +28,7 @@ from kbindex.core.errors import InputError
 from kbindex.core.progress import notice, progress
 
 MOST_MENTIONS = 100_000
+_BLOCKS_FOR_ONE = 3  # a sample takes a part of more blocks than it would fill, to be more varied
 _AT_ONCE = 50  # documents
 _SURE, _VERY_SURE = 0.6, 0.9
 _RIDGE = 4.0
@@ -46,7 +49,16 @@ def sampled_documents(store: Store, most: int, rng: np.random.Generator) -> list
     share = most / max(1, store.manifest.mentions)
     if share < 1:
         notice(f"Training on a seeded sample of about {most:,} of the store's {store.manifest.mentions:,} mentions.")
-    chosen = [in_order(encoded) for encoded in store.documents() if encoded.spans and rng.random() < share]
+    numbers, read = sampled_blocks(store.blocks.numbers(), _BLOCKS_FOR_ONE * share, rng)
+    documents = (
+        each for block in store.blocks.each(numbers, vectors=True, documents=True) for _, each in block.encoded()
+    )
+    # A copy lets go of the rest of the block.
+    chosen = [
+        in_order(msgspec.structs.replace(each, vectors=each.vectors.copy()))
+        for each in documents
+        if each.spans and rng.random() < share / read
+    ]
     if not chosen:
         raise InputError(f"A sample of about {most:,} mentions took no document of {store.path}. Raise --max-mentions.")
     return [chosen[at] for at in rng.permutation(len(chosen)).tolist()]

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from kbindex.snapshot import Snapshot
 
 _RIVAL_FORMS = 16  # of each kind of match
 _RIVAL_MARGIN = 0.09
+_REMEMBERED = 300_000
 
 
 class _Reading(Struct):
@@ -30,14 +32,13 @@ class Anchors:
     def __init__(self, kb: Snapshot, rule: Anchoring, surfaces: Iterable[str]) -> None:
         self._kb, self._rule = kb, rule
         self.readings = {surface: reading for surface in surfaces if (reading := self._read(surface))}
-        self._profiles: dict[int, dict[str, float]] = {}
+        # A large KB has millions of rivals, so their terms are worked out again when they are needed.
+        self._terms = lru_cache(_REMEMBERED)(self._terms_of)
+        self._profile = lru_cache(_REMEMBERED)(lambda entity: self._unit(Counter(self._terms(entity))))
         if rule == "vetted":
             entities = {entity for reading in self.readings.values() for entity in (reading.entity, *reading.rivals)}
-            terms = {entity: self._terms(entity) for entity in entities}
-            holders = Counter(term for own in terms.values() for term in set(own))
-            self._rarity = {term: 1 + math.log((1 + len(terms)) / (1 + n)) for term, n in holders.items() if n > 1}
-            self._profiles = {entity: self._unit(Counter(own)) for entity, own in terms.items()}
-            self._entity_terms = terms
+            holders = Counter(term for entity in entities for term in set(self._terms(entity)))
+            self._rarity = {term: 1 + math.log((1 + len(entities)) / (1 + n)) for term, n in holders.items() if n > 1}
 
     def in_document(self, text: str, surfaces: Sequence[str]) -> dict[str, int]:
         """The document's anchors: each surface form with its entity's number."""
@@ -54,7 +55,7 @@ class Anchors:
             if any(reading.rivals for reading in readings.values()):
                 context = Counter(set(content_words(text)))
                 for entity in {reading.entity for reading in readings.values()}:
-                    context.update(self._entity_terms[entity])
+                    context.update(self._terms(entity))
                 length = math.hypot(*(count * self._rarity.get(term, 0) for term, count in sorted(context.items())))
                 readings = {
                     s: reading for s, reading in readings.items() if not self._outdone(reading, context, length)
@@ -79,7 +80,7 @@ class Anchors:
         }
         return _Reading(entity, words, sorted(rivals))
 
-    def _terms(self, entity: int) -> list[str]:
+    def _terms_of(self, entity: int) -> list[str]:
         card = self._kb.card(entity)
         return content_words(card.description) + [f"class {name}" for name in card.classes]
 
@@ -91,12 +92,12 @@ class Anchors:
 
     def _outdone(self, reading: _Reading, context: Counter[str], length: float) -> bool:
         """Whether a rival fits the document's words and its other anchors clearly better."""
-        own = {term: self._entity_terms[reading.entity].count(term) for term in self._entity_terms[reading.entity]}
+        own = dict(Counter(self._terms(reading.entity)))
         own |= {word: context[word] for word in reading.words}
         hidden = sum((context[t] ** 2 - (context[t] - n) ** 2) * self._rarity.get(t, 0) ** 2 for t, n in own.items())
 
         def fit(entity: int) -> float:
-            return sum(w * (context[t] - own.get(t, 0)) for t, w in self._profiles[entity].items() if t in context)
+            return sum(w * (context[t] - own.get(t, 0)) for t, w in self._profile(entity).items() if t in context)
 
         margin = _RIVAL_MARGIN * math.sqrt(max(0, length**2 - hidden))
         return bool(reading.rivals) and max(map(fit, reading.rivals)) > fit(reading.entity) + margin + 1e-9

@@ -11,6 +11,7 @@ from cluster.graph.anchors import Anchors
 from cluster.graph.neighbours import Packed, pack, unpack
 from cluster.settings import ClusterSettings
 from embedstore import Store
+from embedstore.storage.blocks import sampled_blocks
 from embedstore.store import source_names
 from embedstore.vectors import Floats, Ints, unit_rows
 from kbindex.core.progress import notice, progress
@@ -18,6 +19,7 @@ from kbindex.names import name_key
 from kbindex.snapshot import Snapshot
 
 _CHUNK = 8192
+_READ_FOR_ONE = 4  # mentions for each that may be kept, since most are ambiguous or of a frequent name
 
 
 @dataclass
@@ -50,8 +52,13 @@ class Members:
 
 
 def gather(kb: Snapshot, store: Store, settings: ClusterSettings, scratch: Path, from_serial: int = 0) -> Members:
+    rng, sources = (
+        np.random.default_rng(settings.seed),
+        {name for each in settings.sources for name in source_names(each)},
+    )
+    blocks, share = _blocks_to_read(store, settings, sources, from_serial, rng)
     counts: Counter[str] = Counter()
-    for block in store.blocks.each(vectors=False, documents=False):
+    for block in store.blocks.each(blocks, vectors=False, documents=False):
         counts.update(block.mentions.surfaces)
     anchors = Anchors(kb, settings.anchors, counts)
     keys = {surface: surface if settings.anchors == "exact" else name_key(surface) for surface in anchors.readings}
@@ -59,28 +66,29 @@ def gather(kb: Snapshot, store: Store, settings: ClusterSettings, scratch: Path,
     for surface, key in keys.items():
         sizes[key] += counts[surface]
     cap = _cap(np.array(list(sizes.values())), settings.max_mentions)
-    if cap < np.inf:
+    sampled_from = round(sizes.total() / share) if cap < np.inf or share < 1 else None
+    if sampled_from:
+        capped = f", with about {cap:.3g} at most of each name" * (cap < np.inf)
         notice(
-            f"Working from a seeded sample of about {settings.max_mentions:,} of the {sizes.total():,} unambiguous "
-            f"mentions, with about {cap:.3g} at most of each name."
+            f"Working from a seeded sample of about {min(sizes.total(), settings.max_mentions):,} of some "
+            f"{sampled_from:,} unambiguous mentions{capped}."
         )
-    rng, sources = (
-        np.random.default_rng(settings.seed),
-        {name for each in settings.sources for name in source_names(each)},
-    )
     numbers: dict[str, int] = {}
     names, entities, places = list[str](), [], [np.empty((0, 5), np.int64)]
     with (scratch / "vectors").open("wb") as file, progress("Choosing anchors", counts.total(), " mentions") as bar:
-        for block in store.blocks.each(vectors=True, documents=True):
+        for block in store.blocks.each(blocks, vectors=True, documents=True):
             columns, first, rows, found = block.mentions, 0, [], []
             for stored in block.documents:
                 surfaces = columns.surfaces[first : first + stored.mentions]
                 wanted = stored.serial >= from_serial and (not sources or stored.source in sources)
-                chosen = anchors.in_document(stored.text, surfaces) if wanted else {}
-                for row, surface in enumerate(surfaces, first):
-                    if surface in chosen and (sizes[keys[surface]] <= cap or rng.random() * sizes[keys[surface]] < cap):
-                        rows.append(row)
-                        found.append(chosen[surface])
+                drawn = [
+                    (row, surface)
+                    for row, surface in enumerate(surfaces if wanted else (), first)
+                    if surface in keys and (sizes[keys[surface]] <= cap or rng.random() * sizes[keys[surface]] < cap)
+                ]
+                chosen = anchors.in_document(stored.text, surfaces) if drawn else {}
+                rows += [row for row, surface in drawn if surface in chosen]
+                found += [chosen[surface] for _, surface in drawn if surface in chosen]
                 first += stored.mentions
             if rows:
                 vectors = pack(unit_rows(block.vectors[rows]))
@@ -100,7 +108,18 @@ def gather(kb: Snapshot, store: Store, settings: ClusterSettings, scratch: Path,
     mapped = (
         np.asarray(np.memmap(scratch / "vectors", np.int16, "r+", shape=shape)) if names else np.empty(shape, np.int16)
     )
-    return Members(table, mapped, names, entities, sizes.total() if cap < np.inf else None)
+    return Members(table, mapped, names, entities, sampled_from)
+
+
+def _blocks_to_read(
+    store: Store, settings: ClusterSettings, sources: set[str], from_serial: int, rng: np.random.Generator
+) -> tuple[list[int], float]:
+    """Those with wanted documents, or a sample that is large enough to choose from; and the share that they are."""
+    numbers, manifest = store.blocks.numbers_from(from_serial), store.manifest
+    if sources:
+        numbers = sorted(set(numbers).intersection(store.blocks.numbers_listing("source", sources)))
+    mentions = manifest.mentions * len(numbers) / max(1, len(store.blocks.numbers()))
+    return sampled_blocks(numbers, _READ_FOR_ONE * settings.max_mentions / max(1, mentions), rng)
 
 
 def _cap(sizes: Ints, most: int) -> float:

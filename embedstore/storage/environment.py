@@ -69,9 +69,16 @@ class Environment:
         """Run `action` in one transaction. It is run again if the map had to grow."""
         return self._run(action, write=True)
 
+    def pad(self) -> None:
+        """Spare the next reader a check of every page. Only the sole writer may call this."""
+        if self._is_short():
+            os.truncate(self._folder / DATA_FILE, self._full_size())
+
     def _is_short(self) -> bool:
-        pages, page_bytes = self._env.info()["last_pgno"] + 1, self._env.stat()["psize"]
-        return bool((self._folder / DATA_FILE).stat().st_size < pages * page_bytes)
+        return (self._folder / DATA_FILE).stat().st_size < self._full_size()
+
+    def _full_size(self) -> int:
+        return int((self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"])
 
     def _run[Result](self, action: Callable[[Any], Result], write: bool) -> Result:
         with self._lock:

@@ -9,8 +9,9 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
-from embedstore.storage.blocks import Blocks, StoreManifest
+from embedstore.storage.blocks import Blocks
 from embedstore.storage.environment import DATA_FILE, damaged
+from embedstore.storage.layout import StoreManifest
 from kbindex.core.artefacts import Arrays, load_artefact, save_artefact
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.publish import staged

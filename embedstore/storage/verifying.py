@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from embedstore.storage.blocks import Block, Blocks, StoreManifest
+from embedstore.storage.blocks import Blocks
 from embedstore.storage.environment import damaged, passes_apart
 from embedstore.storage.folder import MADE_BY, Made, Shelf, required_blocks
+from embedstore.storage.layout import Block, StoreManifest
+from embedstore.storage.segments import INDEX_FOLDER, is_index_intact
 from embedstore.storage.vector_cache import cache_folders, check_cache
 from kbindex.core.errors import StorageError
 from kbindex.core.progress import notice
@@ -22,6 +24,11 @@ def verify(folder: Path, repair: bool) -> None:
                 raise StorageError(f"The cache {cache} is damaged. Make it again with `kbindex verify --repair`.")
             notice(f"Removing the damaged cache {cache}. It fills again as it is used.")
             discard(cache)
+    if not is_index_intact(folder):
+        if not repair:
+            raise StorageError(f"{folder / INDEX_FOLDER} is damaged. Make it again with `kbindex verify --repair`.")
+        notice(f"Removing the damaged {folder / INDEX_FOLDER}. It is made again when it is needed.")
+        discard(folder / INDEX_FOLDER)
     for shelf in (Shelf(folder, kind, Made) for kind in MADE_BY):
         for name in shelf.names():
             shelf.load(name)
@@ -55,7 +62,7 @@ def _problem(blocks: Blocks, block: Block, manifest: StoreManifest) -> str | Non
     surfaces = [surface for _, encoded in block.encoded() for surface in encoded.surfaces]
     if surfaces != block.mentions.surfaces:
         return "has mentions that its texts do not"
-    if not blocks.is_indexed(block):
+    if not blocks.is_indexed(block, manifest):
         return "is missing from the index"
     is_plausible = not surfaces or (
         block.vectors.shape[1] == manifest.encoder.dimensions and np.isfinite(block.vectors).all()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from embedstore.models.builtin.entities import entity_vectors
 from embedstore.models.builtin.tokens import DIMENSIONS
 from embedstore.models.encoders import EncoderSpec, load_encoder
-from embedstore.storage.blocks import digest
+from embedstore.storage.layout import digest
 from embedstore.storage.vector_cache import VectorCache
 from embedstore.vectors import unit_rows
 from entitylink.evidence.profiles import Profile, Profiles

@@ -68,7 +68,8 @@ def link_stored(store: Store, annotate: Annotate, in_worker: Annotate | None, ma
 
 def _tasks(store: Store, is_linked: NDArray[np.bool_], made_by: str) -> Iterator[_Task]:
     store_id = store.manifest.id
-    for block in store.blocks.each(vectors=True, documents=True):
+    numbers = store.blocks.numbers_from(len(is_linked) if is_linked.all() else int(is_linked.argmin()))
+    for block in store.blocks.each(numbers, vectors=True, documents=True):
         if new := [
             pair for pair in block.encoded() if pair[0].serial < len(is_linked) and not is_linked[pair[0].serial]
         ]:
@@ -89,11 +90,11 @@ def _lines(annotate: Annotate, task: _Task) -> bytes:
 def _keep_current_lines(path: Path, store: Store, made_by: str) -> NDArray[np.bool_]:
     """Leave only the lines that linking would write again, and say of each serial number whether it has one."""
     manifest = store.manifest
-    is_stored, is_linked = np.zeros((2, manifest.documents_made), bool)
+    is_stored, is_linked = np.ones(manifest.documents_made, bool), np.zeros(manifest.documents_made, bool)
     if not path.exists():
         return is_linked
-    for block in store.blocks.each(vectors=False, documents=True):
-        is_stored[[stored.serial for stored in block.documents if stored.serial < len(is_stored)]] = True
+    gone = store.blocks.removed_since(0)
+    is_stored[gone[gone < len(is_stored)]] = False
     kept, outdated = bytearray(), 0
     with path.open("rb") as file:
         for origin in _origins(file, manifest.id, path):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from embedstore.pipeline import Encoded
-from embedstore.storage.blocks import digest
+from embedstore.storage.layout import digest
 from embedstore.vectors import Floats
 from embedstore.words import content_words
 from entitylink.default_ranker import DefaultRanker

@@ -15,8 +15,9 @@ from embedstore.corpora.corpus import CorpusLike, as_documents, with_progress
 from embedstore.embedding import Settings, require_same_encoder
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
-from embedstore.storage.blocks import Blocks, StoreManifest, digest
+from embedstore.storage.blocks import Blocks
 from embedstore.storage.folder import Provenance, existing_blocks
+from embedstore.storage.layout import StoreManifest, digest
 from embedstore.store import folder_of
 from embedstore.vectors import Floats
 from embedstore.words import content_words

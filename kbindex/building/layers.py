@@ -9,8 +9,8 @@ import numpy as np
 from kbindex.catalogue.codes import link_code
 from kbindex.catalogue.layer import Layer
 from kbindex.catalogue.opening import open_layer
+from kbindex.core.arrays import is_among, looked_up
 from kbindex.records import Record
-from kbindex.storage.arrays import is_among, looked_up
 from kbindex.storage.database import Connection, attach
 from kbindex.storage.generations import Generation
 from kbindex.storage.index_writer import write_index

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kbindex.catalogue.codes import link_code
 from kbindex.catalogue.layer import DIFFERENT_FROM, NEWCOMER, Layer
 from kbindex.catalogue.opening import open_layer
+from kbindex.core.arrays import Array, Flags, Ints, expanded, is_among, looked_up
 from kbindex.results import Test
-from kbindex.storage.arrays import Array, Flags, Ints, expanded, is_among, looked_up
 from kbindex.storage.generations import Generation
 
 if TYPE_CHECKING:

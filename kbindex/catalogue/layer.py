@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from kbindex.catalogue.codes import fact_code
+from kbindex.core.arrays import Array, ArrayFolder, Ints, Lists, Texts
 from kbindex.records import ANY_LANGUAGE, NAME_SOURCES, WIKIDATA, Fact, Kind, Record, Translation, keyed_names
-from kbindex.storage.arrays import Array, ArrayFolder, Ints, Lists, Texts
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import FIELD_SEPARATOR, Index
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kbindex.catalogue.layer import KINDS, NAMES_IN_BLOCK, ROLE_SHIFT
+from kbindex.core.arrays import Array, ArrayFolder, column, is_first, text_blocks
 from kbindex.results import INTERNAL
-from kbindex.storage.arrays import Array, ArrayFolder, column, is_first, text_blocks
 from kbindex.storage.database import Connection, attach, name_numbers_sql
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import ROLE_OF_KIND

@@ -7,8 +7,8 @@ import numpy as np
 
 from kbindex.catalogue.catalogue import Catalogue
 from kbindex.catalogue.layer import NAMES_IN_BLOCK, ROLE_SHIFT, Layer
+from kbindex.core.arrays import Array, Flags, Ints, expanded
 from kbindex.results import MARKER, Test
-from kbindex.storage.arrays import Array, Flags, Ints, expanded
 
 _MOST_BLOCKS_AT_ONCE = 2048
 

@@ -21,9 +21,19 @@ from kbindex.catalogue.layer import (
     Summary,
 )
 from kbindex.catalogue.names_writer import write_names
+from kbindex.core.arrays import (
+    Array,
+    ArrayFolder,
+    chunks,
+    column,
+    is_first,
+    list_column,
+    looked_up,
+    runs,
+    text_blocks,
+)
 from kbindex.core.publish import scratch_folder
 from kbindex.records import WIKIDATA, Fact
-from kbindex.storage.arrays import Array, ArrayFolder, chunks, column, list_column, looked_up, runs, text_blocks
 from kbindex.storage.database import Connection, attach, code_sql, quoted, quoted_list
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import FIELD_SEPARATOR, ID_PREFIX
@@ -69,6 +79,10 @@ def _unsigned(largest: int | None, least: str = "u4") -> np.dtype[Any]:
     return np.promote_types(np.min_scalar_type(largest or 0), least)
 
 
+def _distinct(values: Array) -> Array:
+    return np.asarray((ordered := np.sort(values))[is_first(ordered)])
+
+
 class _Writer:
     def __init__(
         self,
@@ -97,7 +111,7 @@ class _Writer:
             self._arrays.append_lists("classes", *classes)
             self._arrays.append_texts("details", details)
             self._arrays.append(properties=properties, facts=facts)
-            self._scratch.append(linked=targets[properties != DIFFERENT_FROM], used=np.unique(classes[1]), **columns)
+            self._scratch.append(linked=targets[properties != DIFFERENT_FROM], used=_distinct(classes[1]), **columns)
             self._kinds.update(dict(zip(KINDS, np.bincount(columns["kind"]).tolist(), strict=False)))
         self._arrays.sorted("facts")
 
@@ -198,12 +212,12 @@ class _Writer:
 
 def _facts(cursor: Connection, rows: str) -> Array:
     """Each fact's code above its entity's number."""
-    found, known = [], "coalesce(facts, wikipedia) IS NOT NULL OR coalesce(born, died) IS NOT NULL"
-    query = f"SELECT number, facts, wikipedia, born::VARCHAR, died::VARCHAR FROM {rows} WHERE {known}"
-    for number, facts, *columns in cursor.execute(query).fetchall():
-        for name, value in zip((codes.TITLE, codes.BORN, codes.DIED), columns, strict=True):
-            if value:
-                found.append(codes.fact_code(name, value) << 32 | number)
-        if facts:
-            found += [codes.fact_code(fact.property, fact.value) << 32 | number for fact in _decode_facts(facts)]
+    titled = cursor.execute(f"SELECT number, wikipedia FROM {rows} WHERE wikipedia IS NOT NULL").fetchall()
+    found = [codes.fact_code(codes.TITLE, title) << 32 | number for number, title in titled]
+    for number, facts in cursor.execute(f"SELECT number, facts FROM {rows} WHERE facts IS NOT NULL").fetchall():
+        found += [codes.fact_code(fact.property, fact.value) << 32 | number for fact in _decode_facts(facts)]
+    for name, of in ((codes.BORN, "born"), (codes.DIED, "died")):
+        query = f"SELECT {of}, list(number) FROM {rows} WHERE {of} IS NOT NULL GROUP BY ALL"
+        for year, numbers in cursor.execute(query).fetchall():
+            found += map((codes.fact_code(name, str(year)) << 32).__or__, numbers)
     return np.array(found, np.uint64)

@@ -67,7 +67,9 @@ def head_of(stream: Stream) -> bytes:
 
 
 def folder_bytes(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    """A file with several names counts once."""
+    files = ((file, file.stat()) for file in folder.rglob("*") if file.is_file())
+    return sum({status.st_ino or file: status.st_size for file, status in files}.values())
 
 
 def cache_folder() -> Path:

@@ -7,11 +7,11 @@ from functools import cache, partial
 import numpy as np
 
 from kbindex.catalogue.catalogue import Catalogue
+from kbindex.core.arrays import Array, Flags
 from kbindex.names import name_key
 from kbindex.query.matching import Matcher, bearers_among
 from kbindex.query.suggesting import Finder
 from kbindex.results import Hit, Test
-from kbindex.storage.arrays import Array, Flags
 
 type Properties = Mapping[str, Collection[str]]  # each one's acceptable values, as keys of names
 

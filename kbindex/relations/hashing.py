@@ -6,9 +6,9 @@ from operator import mul
 import numpy as np
 from numpy.typing import NDArray
 
+from kbindex.core.arrays import Array, Flags, Ints, is_first, place_in_run
 from kbindex.names import SMALL_WORDS
 from kbindex.relations.forms import LONGEST_PART, Match
-from kbindex.storage.arrays import Array, Flags, Ints, is_first, place_in_run
 
 type Hashes = NDArray[np.uint64]
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from kbindex.catalogue.catalogue import Catalogue
 from kbindex.catalogue.layer import Layer
+from kbindex.core.arrays import Array, Flags, Ints, expanded
 from kbindex.relations.forms import Bearers, Form, Forms, Match
 from kbindex.relations.hashing import form_hash
 from kbindex.relations.table import FormTable, Header
-from kbindex.storage.arrays import Array, Flags, Ints, expanded
 from kbindex.storage.derived import FORMS, derived_folder
 from kbindex.storage.generations import Generation
 from kbindex.storage.index import HASH_MASK, POSTING_FIELDS, accented_or_not, key_hash

@@ -9,18 +9,19 @@ PERSON_CLASSES = ("Q5", "person", "Person", "human", "people", "PER", "PERSON")
 ENTITIES_WITH_PARTS = 5_000_000  # the most prominent; the others are found by whole names only
 
 # "French" opens the descriptions of people and things whose country (P17, P27, P495) is France.
-_DEMONYMS_SQL = r"""
-    SELECT replace(lower(strip_accents(word)), ' ', ''), 'Q' || country FROM (
-        SELECT word, country, count(*) AS uses FROM (
-            SELECT word, unnest(list_distinct(
-                list_where(claim_items, [p IN (17, 27, 495) FOR p IN claim_properties])
-            )) AS country
-            FROM (
-                SELECT regexp_extract(description, '^(\p{Lu}\pL+(?: \p{Lu}\pL+)?) \p{Ll}', 1) AS word, *
-                FROM TABLES.entities WHERE unicode(description) NOT BETWEEN unicode('a') AND unicode('z')
-            ) WHERE word != ''
-        ) GROUP BY ALL
-    ) QUALIFY uses >= 3 AND uses >= 0.15 * sum(uses) OVER (PARTITION BY word) ORDER BY ALL
+_OPENING = r"^\p{Lu}\pL+(?: \p{Lu}\pL+)? \p{Ll}"  # a group that captures would make it three times slower
+_DEMONYMS_SQL = f"""
+    WITH opened AS (
+        SELECT regexp_extract(description, '{_OPENING}')[:-3] AS word, claim_properties, claim_items
+        FROM TABLES.entities WHERE regexp_matches(description, '{_OPENING}')
+    ), counted AS (
+        SELECT word, country, count(*) AS uses
+        FROM (SELECT word, unnest(claim_properties) AS property, unnest(claim_items) AS country FROM opened)
+        WHERE property IN (17, 27, 495) GROUP BY ALL
+    )
+    SELECT replace(lower(strip_accents(word)), ' ', ''), 'Q' || country
+    FROM counted JOIN (SELECT word, sum(uses) AS total FROM counted GROUP BY word) USING (word)
+    WHERE uses >= 3 AND uses >= 0.15 * total ORDER BY ALL
 """
 
 # The words that, in the descriptions of entities with a class, nearly always mean a person.

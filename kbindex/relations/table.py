@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from kbindex.core.arrays import Array, ArrayFolder, Ints, expanded, is_first, place_in_run
 from kbindex.relations.forms import Match
 from kbindex.relations.hashing import Hashes
-from kbindex.storage.arrays import Array, ArrayFolder, Ints, expanded, is_first, place_in_run
 
 HEADER_FILE = "header.json"
 MATCH_BITS, SHAPE_BITS, MOST_WORDS = 3, 5, 15  # a shape is a set bit unless the name is a label, and its words

@@ -9,6 +9,7 @@ import numpy as np
 
 from kbindex.catalogue.layer import POPULARITY_SHIFT, PRIORITY_SHIFT, Layer
 from kbindex.core import tasks
+from kbindex.core.arrays import Array, ArrayFolder, Ints, chunks, column, is_first, place_in_run, text_buffers
 from kbindex.core.progress import progress
 from kbindex.core.publish import scratch_folder
 from kbindex.names import LOOSE_WORDS_SQL, WITHOUT_QUALIFIER_SQL
@@ -16,7 +17,6 @@ from kbindex.relations import policy
 from kbindex.relations.forms import MOST_FORMS, Match
 from kbindex.relations.hashing import Hashes, Words, form_hash
 from kbindex.relations.table import HEADER_FILE, MATCH_BITS, MOST_WORDS, SHAPE_BITS, Header
-from kbindex.storage.arrays import Array, ArrayFolder, Ints, chunks, column, is_first, place_in_run, text_buffers
 from kbindex.storage.database import Connection, attach, quoted_list, threads_of
 from kbindex.storage.generations import Generation
 from kbindex.storage.streaming import name_batches

@@ -6,11 +6,11 @@ from typing import IO, Any
 
 import numpy as np
 
+from kbindex.core.arrays import ArrayFolder, column, text_buffers
 from kbindex.core.checksums import checksum
 from kbindex.core.publish import scratch_folder
 from kbindex.records import WIKIDATA
 from kbindex.storage import index
-from kbindex.storage.arrays import ArrayFolder, column, text_buffers
 from kbindex.storage.database import Connection, attach, code_sql, key_hash_sql, name_numbers_sql, quoted
 from kbindex.storage.generations import Generation
 from kbindex.storage.manifest import MAIN
