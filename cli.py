@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "cluster",
     "train": "entitylink",
     "link": "entitylink",
+    "match": "entitylink",
     "evaluate": "entitylink",
     "serve": "entitylink",
     "info": "entitylink",

@@ -9,12 +9,12 @@ from kbindex.results import Candidate, Lookup
 
 if TYPE_CHECKING:
     from embedstore import Corpus, Document, Mention, Store
-    from entitylink import Clustering, Describer, Linker, evaluate_links, to_frame
+    from entitylink import Clustering, Describer, Linker, Matcher, evaluate_links, to_frame
 else:
     __getattr__ = lazy_exports(
         __name__,
         dict.fromkeys(["Corpus", "Document", "Mention", "Store"], "embedstore")
-        | dict.fromkeys(["Clustering", "Describer", "Linker", "evaluate_links", "to_frame"], "entitylink"),
+        | dict.fromkeys(["Clustering", "Describer", "Linker", "Matcher", "evaluate_links", "to_frame"], "entitylink"),
     )
 
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "KnowledgeBase",
     "Linker",
     "Lookup",
+    "Matcher",
     "Mention",
     "ModelError",
     "StorageError",

@@ -240,7 +240,7 @@ class KnowledgeBase:
         """How ambiguous some names are, or all of the KB's. A mapping weights each name by its frequency."""
         from kbindex.query.ambiguity import measure
 
-        chosen = names if names is None or isinstance(names, Mapping) else _each_name(names)
+        chosen = names if names is None or isinstance(names, Mapping) else each_name(names)
         matcher, generation = self.snapshot.matcher, self.snapshot.generation
         return measure(matcher, generation, chosen, exact, self.languages(lang), top, parse_memory(memory))
 
@@ -268,7 +268,9 @@ class KnowledgeBase:
         """A new, small KB of some classes, in which each of their names is as ambiguous as it is here."""
         from kbindex.building.export import extract
 
-        extract(self.snapshot.generation, as_path(path, "The new KB"), self._classes(classes), parse_memory(memory))
+        extract(
+            self.snapshot.generation, as_path(path, "The new KB"), self.known_classes(classes), parse_memory(memory)
+        )
         return self.open(path)
 
     @staticmethod
@@ -298,7 +300,7 @@ class KnowledgeBase:
 
     def _lookups(self, names: Names, exact: bool, limit: int, lang: Names, classes: Names) -> Iterator[Lookup]:
         lang, classes = distinct(lang), distinct(classes)
-        return (self.lookup(name, exact=exact, limit=limit, lang=lang, classes=classes) for name in _each_name(names))
+        return (self.lookup(name, exact=exact, limit=limit, lang=lang, classes=classes) for name in each_name(names))
 
     def languages(self, lang: Names) -> tuple[str, ...]:
         """The given language codes, if the KB holds names in each."""
@@ -312,14 +314,15 @@ class KnowledgeBase:
             )
         return chosen
 
-    def _classes(self, classes: Names) -> tuple[str, ...]:
+    def known_classes(self, classes: Names) -> tuple[str, ...]:
+        """The given classes, if the KB knows each."""
         for name in (chosen := distinct(classes)):
             if not self.snapshot.has_class(name):
                 raise InputError(f"The class {name!r} is no id or type in {self.path}. Give an id like Q5.")
         return chosen
 
     def _class_test(self, classes: Names) -> Test | None:
-        return self.snapshot.catalogue.of_classes(self._classes(classes)) if classes else None
+        return self.snapshot.catalogue.of_classes(self.known_classes(classes)) if classes else None
 
     def _prefixed(self, prefix: str, lang: Names) -> "Prefixed":
         from kbindex.catalogue.prefixes import Prefixed
@@ -334,7 +337,7 @@ def optional_kb(kb: "KnowledgeBaseLike | None") -> KnowledgeBase | None:
     return None if kb is None else KnowledgeBase.of(kb)
 
 
-def _each_name(names: Any) -> Iterator[str]:
+def each_name(names: Any) -> Iterator[str]:
     if hasattr(names, "columns") or not hasattr(names, "__iter__"):
         raise InputError(f"Names are a list or one column of a table, not {type(names).__name__}.")
     if hasattr(names, "fillna"):

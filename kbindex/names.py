@@ -72,3 +72,7 @@ def acronym(words: Iterable[str]) -> str:
 # The same for millions of names at once. Loose words are taken from a key without accents.
 LOOSE_WORDS_SQL = r"regexp_extract_all(replace({}, '''', ''), '[\pL\pN]+(?:[+#]+\B)?')"
 WITHOUT_QUALIFIER_SQL = f"regexp_replace({{}}, '{_QUALIFIER.pattern}', '')"
+_KEY = "coalesce(plain, key)"
+# A row of `names` as a line of its loose words. Most need no regular expression.
+KEY_WORDS_SQL = f"""concat(if(regexp_full_match({_KEY}, '[a-z0-9 ]*'), {_KEY},
+    array_to_string({LOOSE_WORDS_SQL.format(WITHOUT_QUALIFIER_SQL.format(_KEY))}, ' ')), chr(10))"""

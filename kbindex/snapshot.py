@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
     from kbindex.catalogue.catalogue import Catalogue
     from kbindex.entity import Entity
+    from kbindex.likeness.index import Likeness
     from kbindex.query.agreeing import Properties
     from kbindex.query.queries import Queries
     from kbindex.relations.forms import Bearers, Form, Forms
@@ -79,6 +80,13 @@ class Snapshot:
     def many_forms(self, forms: Sequence[str], most: "NDArray[np.int64]") -> "Forms":
         """`forms` for many runs of words, each joined without spaces. `most` has a row for each, by `Match`."""
         return self._relations.forms(forms, most)
+
+    @cached_property
+    def likeness(self) -> "Likeness":
+        """The index of names by their spelling."""
+        from kbindex.likeness.index import Likeness
+
+        return Likeness(self.generation, self.catalogue)
 
     def probe(self, form: str) -> tuple[bool, bool]:
         """Whether joined loose words may be some name's whole, and whether they may be its first words."""
@@ -151,6 +159,20 @@ class Snapshot:
         numbers = {name: self.number_of(name) for name in identifiers}
         return {name: self.entity(number, with_names) for name, number in numbers.items() if number is not None}
 
+    def agreements(self, numbers: "NDArray[np.int64]", wanted: "Properties") -> "NDArray[np.int64]":
+        """With how many properties each entity agrees. Rarely one is counted that it does not."""
+        from kbindex.query.agreeing import tests_of
+
+        return sum((test(numbers) for test in tests_of(self.matcher, self.catalogue, wanted)), 0 * numbers)
+
+    def are_of(self, numbers: "NDArray[np.int64]", classes: Collection[str]) -> "NDArray[np.bool_]":
+        """Whether each entity is of any of some classes, or of one below them."""
+        passes: NDArray[np.bool_] = self.catalogue.of_classes(classes)(numbers)
+        return passes
+
+    def has_classes(self, numbers: "NDArray[np.int64]") -> "NDArray[np.bool_]":
+        return self.catalogue.has_classes(numbers)
+
     def holders(self, name: str, values: Collection[str]) -> list[int]:
         """The entities with any of a property's values, in any case and spacing, and rarely one without."""
         holders: list[int] = self.catalogue.holders(name, values).tolist()
@@ -171,6 +193,11 @@ class Snapshot:
     def own_types(self) -> list[str]:
         """The types that the user's tables use."""
         return sorted({name for layer in self.catalogue.layers for name in layer.summary.own_types})
+
+    @cached_property
+    def properties(self) -> frozenset[str]:
+        """Those that some entity has a statement or a fact for."""
+        return frozenset(name for layer in self.catalogue.layers for name in layer.summary.properties)
 
     def has_class(self, name: str) -> bool:
         return self.matcher.row_of(name) is not None or self.catalogue.has_class(name)

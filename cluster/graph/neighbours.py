@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from embedstore.hnsw import NearestIndex
 from embedstore.vectors import Floats, Ints, principal_axes
+from kbindex.core.compiling import compiled
 from kbindex.core.progress import progress
 from kbindex.core.tasks import core_count
 
@@ -188,7 +189,7 @@ def _insert(best: Ints, values: Floats, item: int, value: float) -> None:
     best[at], values[at] = item, value
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _offer(
     rows: Ints, candidates: Ints, vectors: Packed, names: Ints, same_name: bool, found: Ints, scores: Floats
 ) -> None:
@@ -204,8 +205,10 @@ def _offer(
                     _insert(found[row], scores[row], other, cosine)
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _unsearched_names(found: Ints, names: Ints, frequent: NDArray[np.bool_], same_name: bool, searched: Ints) -> Ints:
+@compiled
+def _unsearched_names(
+    found: Ints, names: Ints, frequent: NDArray[np.bool_], same_name: bool, searched: NDArray[np.int32]
+) -> Ints:
     wanted = np.full((len(found), found.shape[1] + 1), -1, np.int32)
     for row in range(len(found)):
         count = (searched[row] >= 0).sum()
@@ -217,7 +220,7 @@ def _unsearched_names(found: Ints, names: Ints, frequent: NDArray[np.bool_], sam
     return wanted
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _largest(products: Floats, penalties: Floats, count: int) -> Ints:
     best, values = np.zeros((len(products), count), np.int64), np.empty(count, np.float32)
     for row in range(len(products)):
@@ -228,7 +231,7 @@ def _largest(products: Floats, penalties: Floats, count: int) -> Ints:
     return best
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _finders(found: Ints) -> Ints:
     """For each row, the rows that rank it highest."""
     finders, counts = np.full(found.shape, -1, np.int64), np.zeros(len(found), np.int64)
@@ -240,7 +243,7 @@ def _finders(found: Ints) -> Ints:
     return finders
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _second_hand(
     rows: Ints, found: Ints, finders: Ints, names: Ints, by_name: Ints, starts: Ints, same_name: bool, most: int
 ) -> Ints:

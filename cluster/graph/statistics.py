@@ -2,11 +2,11 @@
 
 import numpy as np
 from msgspec import Struct
-from numba import njit
 from scipy.sparse import csgraph, csr_array
 
 from cluster.graph.whispers import adjacency
 from embedstore.vectors import Floats, Ints
+from kbindex.core.compiling import compiled
 
 _PATH_SOURCES = 200
 _PATH_WORK = 2e8  # edges visited, which bounds the sources in a large graph
@@ -83,7 +83,7 @@ def _random_graph(degrees: Ints, rng: np.random.Generator) -> csr_array:
     return adjacency(len(degrees), np.column_stack([codes >> 32, codes & 0xFFFFFFFF]))
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _lattice(free: Ints) -> Ints:
     """The same degrees along a line, each node joined to the next ones that have room."""
     edges, count = np.empty((free.sum() // 2, 2), np.int64), 0
@@ -99,7 +99,7 @@ def _lattice(free: Ints) -> Ints:
     return edges[:count]
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _triangles(starts: Ints, neighbours: Ints) -> Floats:
     size = len(starts) - 1
     counts, marked_by = np.zeros(size, np.float32), np.full(size, -1)
@@ -117,7 +117,7 @@ def _triangles(starts: Ints, neighbours: Ints) -> Floats:
     return counts
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _count_bridges(starts: Ints, neighbours: Ints) -> int:
     """Tarjan's method, without recursion."""
     size = len(starts) - 1

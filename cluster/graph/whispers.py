@@ -1,11 +1,11 @@
 """The undirected, weighted graph of nearest mentions, and Chinese Whispers on it."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from cluster.settings import Weighting
 from embedstore.vectors import Floats, Ints
+from kbindex.core.compiling import compiled
 
 
 def merged_edges(nodes: Ints, found: Ints, scores: Floats, threshold: float | None) -> tuple[Ints, Floats]:
@@ -35,7 +35,7 @@ def chinese_whispers(size: int, edges: Ints, weights: Floats, weighting: Weighti
     return labels
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def _whisper(order: Ints, starts: Ints, neighbours: Ints, votes: Floats, labels: Ints) -> bool:
     totals, changed = np.zeros(len(labels)), False
     for node in order:

@@ -22,7 +22,7 @@ def copy_tables(generation: Generation, tables: list[Source]) -> None:
     }
 
     def checked(table: Source) -> Iterator[Record]:
-        for place, record in read_own_table(table.location, table.name, table.layout):
+        for place, record in read_own_table(table, generation.manifest.options.languages):
             if owner := owners.get(record.id):
                 remedy = "Give each entity its own id"
                 if owner != table.name:
@@ -46,6 +46,8 @@ def overlay_records(generation: Generation, main: Layer | None) -> Iterator[Reco
         return chain.from_iterable(map(saved_records, files))
 
     def twin(record: Record) -> str | None:
+        if record.kind == "redirect":
+            return None
         return record.same_as or (record.id if main and is_item_id(record.id) else None)
 
     wanted = set(filter(None, map(twin, own())))
@@ -94,11 +96,12 @@ def _merge_all(joining: list[Record], known: dict[str, Record], priorities: dict
 
 
 def _absorb(record: Record, other: Record) -> None:
-    for field in ("label", "description", "wikipedia", "sitelinks", "born", "died", "facts", "translations"):
+    for field in ("label", "description", "wikipedia", "sitelinks", "born", "died", "translations"):
         setattr(record, field, getattr(record, field) or getattr(other, field))
     record.popularity = max(record.popularity or 0, other.popularity or other.sitelinks)
     record.names = list({(name.name, name.lang): name for name in other.names + record.names}.values())
     for field in ("classes", "parents", "links"):
         setattr(record, field, list(dict.fromkeys(getattr(record, field) + getattr(other, field))))
+    record.facts = record.facts + [fact for fact in other.facts if fact not in record.facts]
     record.claim_properties = record.claim_properties + other.claim_properties
     record.claim_items = record.claim_items + other.claim_items

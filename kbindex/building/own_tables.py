@@ -1,12 +1,13 @@
 """A user's own entities, and popularity tables, as JSON Lines or a table."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
+from kbindex.building.vocabularies import is_vocabulary, read_vocabulary
 from kbindex.core.errors import InputError
 from kbindex.core.files import PathLike, head_of, open_bytes
 from kbindex.core.progress import notice
@@ -16,7 +17,8 @@ from kbindex.core.tables.reading import TableFile, open_table
 from kbindex.core.tables.table import Row, column_key
 from kbindex.core.text import encoding_of, text_lines
 from kbindex.identifiers import plain_id
-from kbindex.records import ANY_LANGUAGE, Record, keyed_names
+from kbindex.records import ANY_LANGUAGE, Fact, Record, keyed_names
+from kbindex.storage.manifest import Source
 
 _LISTS = ("aliases", "types", "links")
 # Quotes inside JSON strings are escaped, so these can only match keys. Wikidata's JSON has no key "label".
@@ -39,6 +41,9 @@ class OwnEntity(Struct):
     same_as: str | int | None = None
 
 
+_FIELDS = OwnEntity.__struct_fields__
+
+
 def is_own_table(content: bytes) -> bool:
     """Whether a file that starts with `content` is a user's table, and not Wikidata's JSON."""
     start = content.removeprefix(b"\xef\xbb\xbf").lstrip()
@@ -47,27 +52,35 @@ def is_own_table(content: bytes) -> bool:
     return bool(_OWN_KEY.search(start)) or (start.startswith(b"{") and not _WIKIDATA_KEY.search(start))
 
 
-def read_own_table(path: PathLike, source: str, layout: Layout) -> Iterator[tuple[str, Record]]:
+def read_own_table(table: Source, languages: Sequence[str]) -> Iterator[tuple[str, Record]]:
     """Each entity with its place. A curated list is corrected, not skipped over, so any fault stops the reading."""
-    passed_over: dict[str, None] = {}
-    for place, fields in _entries(path, layout):
+    path, others = table.location, dict[str, None]()
+    if is_vocabulary(path):
+        yield from read_vocabulary(table, languages)
+        return
+    for place, fields in _entries(path, table.layout):
         keyed = {column_key(name): value for name, value in fields.items()}
-        if not keyed.keys() <= set(OwnEntity.__struct_fields__):
-            passed_over |= dict.fromkeys(name for name in fields if column_key(name) not in OwnEntity.__struct_fields__)
+        facts = [fact for name, value in keyed.items() if name not in _FIELDS for fact in _facts(name, value)]
+        others |= dict.fromkeys(fact.property for fact in facts)
         try:
-            yield place, _record(msgspec.convert(keyed, OwnEntity, strict=False), source)
+            yield place, _record(msgspec.convert(keyed, OwnEntity, strict=False), facts, table.name)
         except (msgspec.MsgspecError, ValueError) as error:
             raise InputError(
                 f"{place}: {error}. Each entity needs an id and a label; aliases, types and links are lists."
             ) from None
-    if passed_over:
+    if others:
         notice(
-            f"{path}: passed over {', '.join(repr(name[:40]) for name in list(passed_over)[:20])}. "
-            f"The columns that are read are {', '.join(OwnEntity.__struct_fields__)}."
+            f"{path}: kept {', '.join(repr(name[:40]) for name in list(others)[:20])} as properties. "
+            f"The columns with a meaning of their own are {', '.join(_FIELDS)}."
         )
 
 
-def _record(entity: OwnEntity, source: str) -> Record:
+def _facts(name: str, value: object) -> list[Fact]:
+    values = (each for each in (value if isinstance(value, list) else [value]) if each not in (None, ""))
+    return [Fact(name, each if isinstance(each, str) else msgspec.json.encode(each).decode()) for each in values]
+
+
+def _record(entity: OwnEntity, facts: list[Fact], source: str) -> Record:
     identifier, label = plain_id(entity.id), entity.label.strip()
     if not identifier or not label or not identifier.isprintable():
         raise ValueError("the id or the label is empty or unprintable")
@@ -86,6 +99,7 @@ def _record(entity: OwnEntity, source: str) -> Record:
         classes=[plain_id(name).replace("|", "/") for name in entity.types or []],
         links=[plain_id(link) for link in entity.links or []],
         same_as=plain_id(entity.same_as) if entity.same_as else None,
+        facts=facts,
         source=source,
     )
 

@@ -34,6 +34,11 @@ class Catalogue:
         """Whether an update has replaced each entity."""
         return is_among(numbers, self.newest.shadowed)
 
+    def current(self, parts: list[list[Array]]) -> Ints:
+        """The layers' columns as one, without the entities that an update replaced. Theirs is the second column."""
+        columns = np.hstack([np.array(part, np.int64) for part in parts])
+        return columns[:, ~self.is_shadowed(columns[1])]
+
     def fames(self, numbers: Ints) -> NDArray[np.uint8]:
         return self._by_layer(lambda layer, rows: layer.fames[rows], np.uint8, numbers)
 
@@ -81,6 +86,11 @@ class Catalogue:
             return np.bincount(owners[is_among(layer.classes.values[places], codes)], minlength=len(rows)) > 0
 
         return partial(self._by_layer, passes, bool)
+
+    def has_classes(self, numbers: Ints) -> Flags:
+        return self._by_layer(
+            lambda layer, rows: np.bincount(layer.classes.places(rows)[0], minlength=len(rows)) > 0, bool, numbers
+        )
 
     def stating(self, name: int, targets: Collection[str]) -> Test:
         """A test of whether a property, given by its number, leads to any of some items."""

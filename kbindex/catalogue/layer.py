@@ -34,6 +34,7 @@ class Summary(Struct):
     kinds: dict[str, int]
     names: int
     own_types: list[str]
+    properties: list[str]  # of statements and of facts
 
 
 class Layer:

@@ -201,8 +201,18 @@ class _Writer:
     def write_summary(self) -> None:
         own = f"SELECT DISTINCT unnest(classes) FROM {self._tables}.entities WHERE source != '{WIKIDATA}' ORDER BY 1"
         names = self._arrays.size("name_entities") - self._arrays.size("shadowed_names")
-        summary = Summary(dict(self._kinds), names, [name for (name,) in self._connection.execute(own).fetchall()])
+        summary = Summary(
+            dict(self._kinds), names, [name for (name,) in self._connection.execute(own).fetchall()], self._properties()
+        )
         (self._arrays.path / SUMMARY_FILE).write_bytes(msgspec.json.encode(summary))
+
+    def _properties(self) -> list[str]:
+        query = f"""
+            SELECT 'P' || name FROM (SELECT DISTINCT unnest(claim_properties) AS name FROM {self._tables}.entities)
+            UNION SELECT unnest(facts ->> '$[*].property') FROM {self._tables}.entities WHERE facts IS NOT NULL
+            ORDER BY 1
+        """
+        return [name for (name,) in self._connection.execute(query).fetchall()]
 
     def _write_query(self, query: str, **types: Any) -> None:
         self._arrays.append(**{name: np.empty(0, kind) for name, kind in types.items()})

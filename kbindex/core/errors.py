@@ -4,6 +4,7 @@ _EXTRAS = {
     "models": ("torch", "transformers"),
     "report": ("sklearn", "networkx"),
     "nif": ("rdflib",),
+    "vocabularies": ("obonet", "rdflib"),
     "wiki": ("mwparserfromhell",),
 }
 

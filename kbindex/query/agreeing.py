@@ -20,7 +20,7 @@ def by_agreement(
     matcher: Matcher, catalogue: Catalogue, find: Finder, required: Test | None, wanted: Properties, least: int = 0
 ) -> Iterator[Hit]:
     """Those that agree with the most come first, and those that agree with fewer than `least` never."""
-    tests = [_test(matcher, catalogue, name, values) for name, values in wanted.items()]
+    tests = tests_of(matcher, catalogue, wanted)
 
     @cache
     def agreements(packed: bytes) -> Array:
@@ -32,6 +32,10 @@ def by_agreement(
 
     for count in range(len(tests), least - 1, -1):
         yield from find(partial(agree_with, count))
+
+
+def tests_of(matcher: Matcher, catalogue: Catalogue, wanted: Properties) -> list[Test]:
+    return [_test(matcher, catalogue, name, values) for name, values in wanted.items()]
 
 
 def _test(matcher: Matcher, catalogue: Catalogue, name: str, values: Collection[str]) -> Test:

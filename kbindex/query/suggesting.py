@@ -12,20 +12,26 @@ from kbindex.query.matching import Matcher, bearers_among
 from kbindex.results import BEARER, Hit, Test
 from kbindex.storage.index import accented_or_not
 
-_LIFE_DATES = re.compile(r"[,\s(]+(?:[a-z]+\.? )?(\d{3,4})\??(?: ?- ?(?:[a-z]+\.? )?(\d{3,4})?\??)?\)?\.?$")
+_YEAR = r"(?:[a-z]+\.? )?(\d{3,4})\??( ?b\.? ?c\.?e?\.?)?"
+_LIFE_DATES = re.compile(rf"[,\s(]+{_YEAR}(?: ?- ?(?:{_YEAR}|\?)?)?\)?\.?$")
 _SPELLING_LENGTHS = range(4, 60)
 
 
 def life_years(name: str) -> dict[str, set[str]]:
     """The years in a catalogue form such as "Dickens, Charles, 1812-1870", as the values of their properties."""
     dates = _LIFE_DATES.search(name_key(name)[-40:])
-    if not dates or (not dates[2] and "-" not in dates[0]):
+    if not dates or (not dates[3] and "-" not in dates[0]):
         return {}
-    return {name: {str(int(year))} for name, year in zip((BORN, DIED), dates.groups(), strict=True) if year}
+    years = {BORN: (dates[1], dates[2] or dates[4]), DIED: (dates[3], dates[4])}
+    return {name: {str(-int(year) if is_bc else int(year))} for name, (year, is_bc) in years.items() if year}
+
+
+def without_life_years(key: str) -> str:
+    return key[:-40] + _LIFE_DATES.sub("", key[-40:])
 
 
 def catalogue_forms(key: str) -> Iterator[str]:
-    bare = re.sub(r" ?\([^()]*\)", "", key[:-40] + _LIFE_DATES.sub("", key[-40:])).strip(" ,")
+    bare = re.sub(r" ?\([^()]*\)", "", without_life_years(key)).strip(" ,")
     for form in dict.fromkeys([bare, bare.removesuffix(".")]):
         surname, _, rest = form.partition(",")
         if given := rest.partition(",")[0].strip():

@@ -9,7 +9,7 @@ import numpy as np
 
 from kbindex.catalogue.catalogue import Catalogue
 from kbindex.catalogue.layer import Layer
-from kbindex.core.arrays import Array, Flags, Ints, expanded
+from kbindex.core.arrays import Flags, Ints, expanded
 from kbindex.relations.forms import Bearers, Form, Forms, Match
 from kbindex.relations.hashing import form_hash
 from kbindex.relations.table import FormTable, Header
@@ -58,12 +58,12 @@ class Relations:
             parts.append([asked, rows["entity"], rows["source"], rows["spelling"] == spellings[asked]])
             marked, places = expanded(markers_start, markers_end - markers_start)
             is_marked[owners[marked[~self._catalogue.is_shadowed(postings[places]["entity"])]]] = True
-        return Bearers(*self._current(parts)), is_marked
+        return Bearers(*self._catalogue.current(parts)), is_marked
 
     def forms(self, forms: Sequence[str], most: Ints) -> Forms:
         """Where each form occurs. `most` has a row for each: how many of the best known to take of each `Match`."""
         hashes = np.array(list(map(form_hash, forms)), np.uint64)
-        return Forms(*self._current([table.find(hashes, most) for table in self._tables]))
+        return Forms(*self._catalogue.current([table.find(hashes, most) for table in self._tables]))
 
     def forms_of_name(self, words: list[str], most: int) -> list[Form]:
         found = self.forms(["".join(words)], np.full((1, len(Match)), most))
@@ -75,8 +75,3 @@ class Relations:
         for table in self._tables:
             is_whole, opens = is_whole or table.has(code, Match.WHOLE), opens or table.has(code, Match.FIRST_WORDS)
         return is_whole, opens
-
-    def _current(self, parts: list[list[Array]]) -> Ints:
-        """The layers' columns as one, without the entities that an update replaced. Theirs is the second column."""
-        columns = np.hstack([np.array(part, np.int64) for part in parts])
-        return columns[:, ~self._catalogue.is_shadowed(columns[1])]

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from kbindex.catalogue.layer import POPULARITY_SHIFT, PRIORITY_SHIFT, Layer
+from kbindex.catalogue.layer import Layer
+from kbindex.catalogue.ranking import Ranking
 from kbindex.core import tasks
-from kbindex.core.arrays import Array, ArrayFolder, Ints, chunks, column, is_first, place_in_run, text_buffers
+from kbindex.core.arrays import Array, ArrayFolder, Ints, column, is_first, place_in_run, text_buffers
 from kbindex.core.progress import progress
 from kbindex.core.publish import scratch_folder
-from kbindex.names import LOOSE_WORDS_SQL, WITHOUT_QUALIFIER_SQL
+from kbindex.names import KEY_WORDS_SQL
 from kbindex.relations import policy
 from kbindex.relations.forms import MOST_FORMS, Match
 from kbindex.relations.hashing import Hashes, Words, form_hash
@@ -22,12 +23,7 @@ from kbindex.storage.generations import Generation
 from kbindex.storage.streaming import name_batches
 
 _FORMS_IN_PART, _FORMS_IN_BUCKET, _FORMS_OF_SPLIT_NAME = 1 << 19, 8, 8
-_KEY = "coalesce(plain, key)"
-_NAMES = f"""
-    entity, (source != 'label')::UTINYINT AS is_alias,
-    concat(if(regexp_full_match({_KEY}, '[a-z0-9 ]*'), {_KEY},
-       array_to_string({LOOSE_WORDS_SQL.format(WITHOUT_QUALIFIER_SQL.format(_KEY))}, ' ')), chr(10)) AS words
-"""
+_NAMES = f"entity, (source != 'label')::UTINYINT AS is_alias, {KEY_WORDS_SQL} AS words"
 
 
 def write_forms(connection: Connection, generation: Generation, layer: Layer, main: Header | None, to: Path) -> None:
@@ -58,19 +54,11 @@ class _Forms:
 
     def __init__(self, layer: Layer, scratch: ArrayFolder, part_bits: int) -> None:
         self._layer, self._scratch, self._part_bits = layer, scratch, part_bits
-        for part in chunks(len(layer.standings)):
-            standings = ~layer.standings[part]
-            worth = standings >> PRIORITY_SHIFT << POPULARITY_SHIFT | standings % (1 << POPULARITY_SHIFT)
-            scratch.append(ranked=worth << 31 | np.arange(part.start, part.stop, dtype=np.uint64))
-        self._ranked, self._ranks = scratch.sorted("ranked"), scratch.zeros("ranks", len(layer.standings), np.uint32)
-        for part in chunks(len(self._ranked)):
-            self._ranked[part] %= 1 << 31
-            self._ranks[self._ranked[part]] = np.arange(part.start, part.stop)
-        self._bearers = sum(np.count_nonzero(layer.standings[part]) for part in chunks(len(self._ranked)))
+        self._ranking = Ranking(layer, scratch)
 
     def of_names(self, batch: Any) -> tuple[Hashes, Hashes, Ints]:
         words = Words(str(text_buffers(batch["words"])[1], "utf-8"))
-        ranks = self._ranks[column(batch, "entity") - self._layer.first].astype(np.uint64)
+        ranks = self._ranking.ranks[column(batch, "entity") - self._layer.first].astype(np.uint64)
         shapes = column(batch, "is_alias") * (MOST_WORDS + 1) + np.minimum(words.sizes, MOST_WORDS).astype(np.uint8)
         found = words.forms(ranks < policy.ENTITIES_WITH_PARTS)
         names, hashes, matches = map(np.concatenate, zip(*found, strict=True))
@@ -87,12 +75,14 @@ class _Forms:
         numbers = dict(connection.execute(query).fetchall())
         pairs = [(form_hash(form), numbers[country]) for form, country in demonyms if country in numbers]
         hashes, entities = np.array(pairs, np.uint64).reshape(-1, 2).T
-        ranks = self._ranks[entities - self._layer.first].astype(np.uint64)
+        ranks = self._ranking.ranks[entities - self._layer.first].astype(np.uint64)
         return self._by_part(hashes, np.uint64(Match.ADJECTIVE), ranks << SHAPE_BITS | 1)
 
     def _by_part(self, hashes: Hashes, matches: Any, details: Array) -> tuple[Hashes, Hashes, Ints]:
         """The forms of bearers in the order of their parts, and where each part starts."""
-        parts = np.where(details >> SHAPE_BITS < self._bearers, hashes >> 64 - self._part_bits, 1 << self._part_bits)
+        parts = np.where(
+            details >> SHAPE_BITS < self._ranking.bearers, hashes >> 64 - self._part_bits, 1 << self._part_bits
+        )
         parts = parts.astype(np.uint16)
         bounds = np.concatenate([[0], np.cumsum(np.bincount(parts, minlength=1 << self._part_bits))])
         bounds = bounds[: (1 << self._part_bits) + 1]
@@ -120,6 +110,6 @@ class _Forms:
         kept = kept[place_in_run(opens[kept]) < MOST_FORMS]
         hashes, details = hashes[kept], details[kept] % (1 << header.match_shift)
         entries = (hashes & header.hash_mask) << header.bucket_bits | hashes % (1 << MATCH_BITS) << header.match_shift
-        entries |= details % (1 << SHAPE_BITS) << header.entity_bits | self._ranked[details >> SHAPE_BITS]
+        entries |= details % (1 << SHAPE_BITS) << header.entity_bits | self._ranking.rows[details >> SHAPE_BITS]
         buckets = 1 << header.bucket_bits - self._part_bits
         return entries, np.bincount((hashes >> 64 - header.bucket_bits).astype(np.int64) % buckets, minlength=buckets)

@@ -13,8 +13,8 @@ from kbindex.storage.manifest import MAIN
 if TYPE_CHECKING:
     from kbindex.storage.database import Connection
 
-CATALOGUE, FORMS = "catalogue", "forms"
-_PURPOSES = {CATALOGUE: "search", FORMS: "linking"}
+CATALOGUE, FORMS, SPELLINGS = "catalogue", "forms", "spellings"
+_PURPOSES = {CATALOGUE: "search", FORMS: "linking", SPELLINGS: "matching"}
 _VERSION = 4
 
 

@@ -100,7 +100,10 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
 
 
 def _properties(kb: KnowledgeBase) -> list[dict[str, str]]:
-    kept = {name: name for name in kb.snapshot.options.keep_properties}
+    kept = {
+        name: name
+        for name in (*kb.snapshot.options.keep_properties, *sorted(filter(str.islower, kb.snapshot.properties)))
+    }
     return [{"id": identifier, "name": name} for identifier, name in (kept | PROPERTY_NAMES).items()]
 
 

@@ -42,6 +42,9 @@ class TableFile:
             return table
         raise self._lacking(self._guess(), required, remedy)
 
+    def has_columns(self, required: Sequence[str]) -> bool:
+        return any(self._headers(grid, required) for grid in self._grids)
+
     def of_names(self, remedy: str) -> Table:
         """The table with a column of names, or else a list with no header, whose column is given that name."""
         if table := self._find([NAME_COLUMN], may_be_a_list=True):
@@ -140,7 +143,7 @@ class TableFile:
         table = self._table(
             grid, header, self._text.whole_lines() if self._text and is_plain_list else grid.rows_from(1)
         )
-        table.has_header = False
+        table.is_plain_list = is_plain_list
         return table
 
     def _under(self, grid: Grid, header: Numbered, required: Sequence[str] = ()) -> Table:
@@ -148,7 +151,9 @@ class TableFile:
         if alike := [above for above, own in grid.head if above < number and filled(own) >= filled(cells)]:
             notice_once(f"{self._path}: the header is {grid.place(number)}, so {grid.place(alike[0])} is a title.")
         rows = grid.rows_from(number)
-        return self._table(grid, next(rows)[1], rows, required)
+        table = self._table(grid, next(rows)[1], rows, required)
+        table.header_number = number
+        return table
 
     def _table(self, grid: Grid, header: list[str], rows: Iterator[Numbered], required: Sequence[str] = ()) -> Table:
         table = Table(self._path, grid, header, rows, required)

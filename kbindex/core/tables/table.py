@@ -38,8 +38,12 @@ class Table:
     ) -> None:
         self.path, self.grid, self.header, self._rows = path, grid, header, rows
         self.columns = column_keys(header, required)
-        self.has_header = True
+        self.header_number, self.is_plain_list = 0, False
         self.sheets: list[str] = []
+
+    @property
+    def has_header(self) -> bool:
+        return self.header_number > 0
 
     def __iter__(self) -> Iterator[Row]:
         width = len(self.header)

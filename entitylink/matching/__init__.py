@@ -1,0 +1,1 @@
+"""Matching names that stand alone, as in a column, to entities."""

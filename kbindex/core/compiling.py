@@ -1,0 +1,11 @@
+"""numba, with the settings that every compiled function here has."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from numba import njit
+
+
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
+    """The machine code is kept on disk, and lets other threads run."""
+    return cast(Function, njit(cache=True, nogil=True)(function))

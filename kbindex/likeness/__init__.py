@@ -1,0 +1,1 @@
+"""Finding a KB's names that are spelled much like a given one."""
