@@ -32,7 +32,6 @@ GIVEN = [
     ("wikipedia", "aida/dev.wikipedia.jsonl.gz"),
     *(("sample", f"labelled/{name}.wikidata.jsonl.gz") for name in ("reuters128", "rss500", "tweeki")),
     ("sample", "formats/elevant-wiki-fair.jsonl.gz"),
-    ("diseases", "own/diseases/dev.jsonl.gz"),
 ]
 
 

@@ -40,9 +40,8 @@ def add_mentions(kb, source, folder, count):
             own, number = names[ranks[start : start + PER_DOCUMENT]].tolist(), manifest.documents_made + len(added)
             ends = np.cumsum([len(surface) + 2 for surface in own]).tolist()
             spans = [(end - 2 - len(surface), end - 2) for surface, end in zip(own, ends, strict=True)]
-            encoded = Encoded(
-                Document(", ".join(own), f"d{number}", source="made"), spans, vectors[start : start + PER_DOCUMENT]
-            )
+            document = Document(", ".join(own), f"d{number}", source="made")
+            encoded = Encoded(document, spans, vectors[start : start + PER_DOCUMENT], ["other"] * len(own))
             added.append((Identity(digest("made", f"d{number}"), b"-"), encoded))
         blocks.commit(manifest, added)
         seen.update(ranks.tolist())

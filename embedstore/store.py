@@ -141,6 +141,7 @@ class Store:
         return found[0]
 
     def has_source(self, source: PathLike) -> bool:
+        """Whether any document is of this file, or of a source of this name."""
         return any(self._matching((), source))
 
     def vectors_of(self, surface: str) -> NDArray[np.float16]:

@@ -25,3 +25,12 @@ CALENDAR_WORDS = frozenset(
 
 def content_words(text: str, stop_words: frozenset[str] = FUNCTION_WORDS) -> list[str]:
     return [word for word in re.findall(r"\w+", text.lower()) if word not in stop_words]
+
+
+def is_plainly_foreign(text: str) -> bool:
+    """Whether running text has next to none of the words that English cannot do without."""
+    sample = text[:4000]
+    if sum(letter.isalpha() and letter > "\u024f" for letter in sample[:400]) > len(sample[:400]) / 2:
+        return True
+    words = [word for word in re.findall(r"[^\W\d_]+", sample) if word.islower()]
+    return len(words) >= 20 and sum(word in FUNCTION_WORDS and len(word) > 1 for word in words) < len(words) / 12

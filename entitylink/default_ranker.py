@@ -9,6 +9,7 @@ from embedstore.models.builtin import files
 from embedstore.models.builtin.reader import load_reader
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded
+from entitylink.evidence import inexact
 from entitylink.evidence.networks import Weights, shipped_weights
 from entitylink.evidence.priors import Priors
 from entitylink.evidence.profiles import Profiles, given_profile
@@ -40,8 +41,9 @@ class DefaultRanker:
         self.profiles = self.weigher = self._chooser = None
         if kb:
             self.profiles = Profiles(kb.snapshot)
-            self.weigher = Weigher(self.profiles, self.weights, Priors(kb.snapshot, priors or {}, self.weights.priors))
-            self._chooser = SpanChooser(self.weigher)
+            known = Priors(kb.snapshot, priors or {}, self.weights.priors)
+            self.weigher = Weigher(self.profiles, self.weights, known, inexact.shipped_network())
+            self._chooser = SpanChooser(self.weigher, with_own_names=True)
 
     def respan(self, documents: Sequence[Encoded]) -> list[Encoded]:
         """The documents with the KB's names in place of the model's spans, wherever those are likelier."""

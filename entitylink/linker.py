@@ -18,6 +18,7 @@ from embedstore.documents import Document, Span, as_document
 from embedstore.models.encoders import EncoderSpec
 from embedstore.pipeline import Encoded, Pipeline
 from embedstore.storage.layout import digest
+from embedstore.words import is_plainly_foreign
 from entitylink.answers import Answers
 from entitylink.default_ranker import DefaultRanker
 from entitylink.evidence.variants import Query
@@ -29,9 +30,15 @@ from entitylink.results import Linked
 from kbindex.core.arguments import require_text
 from kbindex.core.errors import InputError, StorageError
 from kbindex.core.files import PathLike
+from kbindex.core.progress import notice_once
 from kbindex.kb import KnowledgeBase, KnowledgeBaseLike, optional_kb
 from kbindex.results import Candidate
 from kbindex.snapshot import Snapshot
+
+_FOREIGN = (
+    "A text is not in English, which the built-in model reads, so many of its names will be missed. "
+    "Pass --finder names, or a tagger for its language."
+)
 
 
 class Linker:
@@ -217,6 +224,8 @@ class Linker:
     def annotate(self, batch: Sequence[Encoded], explain: bool = False) -> list[Linked]:
         """Link documents that have their vectors already, such as those of `Store.documents`."""
         default = self.ranker.default
+        if any(encoded.is_open and is_plainly_foreign(encoded.document.text) for encoded in batch):
+            notice_once(_FOREIGN)
         batch, answers = (
             default.respan(batch),
             Answers(self.kb, self.overrides, self.threshold, default.weights.together if explain else None),

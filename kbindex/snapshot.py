@@ -86,11 +86,21 @@ class Snapshot:
         """The index of names by their spelling."""
         from kbindex.likeness.index import Likeness
 
-        return Likeness(self.generation, self.catalogue)
+        return Likeness(self.generation, self.catalogue, self.catalogue.layers)
 
-    def probe(self, form: str) -> tuple[bool, bool]:
-        """Whether joined loose words may be some name's whole, and whether they may be its first words."""
-        return self._relations.probe(form)
+    @cached_property
+    def likeness_for_linking(self) -> "Likeness | None":
+        from kbindex.likeness.index import Likeness, layers_for_linking
+
+        layers = layers_for_linking(self.generation, self.catalogue)
+        return Likeness(self.generation, self.catalogue, layers) if layers else None
+
+    def probe(self, form: str, own: bool = False) -> tuple[bool, bool]:
+        """Whether joined loose words may be some name's whole, and whether they may be its first words.
+
+        With `own`, most names that are not the user's are passed over.
+        """
+        return self._relations.probe(form, own)
 
     # Entities
 

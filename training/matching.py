@@ -13,23 +13,26 @@ import click
 import msgspec
 import numpy as np
 import torch
-from safetensors.numpy import save_file
 
+from entitylink.evidence import likeness
 from entitylink.evidence.matches import NONE
-from entitylink.matching import likeness
 from kbindex import KnowledgeBase
 from kbindex.core.commandline import PATH
 from kbindex.core.publish import scratch_folder
 from kbindex.core.text import read_lines
+from kbindex.names import loose_words
 from training.ranker.cases import Choices, joined
 from training.ranker.stages import averaged, fitted
 from training.ranker.texts import LEGAL_FORMS
 
 type Row = dict[str, Any]
 
-_VOCABULARIES = ("diseases", "phenotypes", "places")
-_SIZES = (*[200] * 12, *[2000] * 4, 10_000, 150_000)
-_MOST_ASKED, _ABSENT, _ALIASES_HELD_BACK = 12_000, 0.15, 0.3
+_VOCABULARIES = {
+    **{name: [f"{name}/entities.jsonl.gz"] for name in ("diseases", "phenotypes", "places")},
+    "occupations": ["occupations/entities-en.jsonl.gz", "occupations/entities-de.jsonl.gz"],
+}
+_SIZES = (*[200] * 8, *[2000] * 3, 10_000, 100_000)
+_MOST_ASKED, _ABSENT, _ALIASES_HELD_BACK = 7000, 0.15, 0.6
 
 
 def _slip(name: str, rng: random.Random) -> str:
@@ -39,10 +42,10 @@ def _slip(name: str, rng: random.Random) -> str:
     return name if any(map(str.isdigit, tail[:2])) else head + rng.choice(slips)
 
 
-def _mangled(name: str, rng: random.Random) -> str:
+def mangled(name: str, rng: random.Random) -> str:
     *head, last = words = name.split()
     if last in LEGAL_FORMS and head:
-        return f"{_mangled(' '.join(head), rng)} {rng.choice(['', last, rng.choice(LEGAL_FORMS)])}"
+        return f"{mangled(' '.join(head), rng)} {rng.choice(['', last, rng.choice(LEGAL_FORMS)])}"
     at = rng.randrange(len(words))
     changed = [
         name,
@@ -63,6 +66,10 @@ def _mangled(name: str, rng: random.Random) -> str:
     return rng.choice(changed)
 
 
+def _stems(name: str) -> set[str]:
+    return {word[:5] for word in loose_words(name)}
+
+
 def _cases(rows: list[Row], size: int, folder: Path, rng: random.Random) -> Choices:
     """Some KBs are of entities that are near in order of name, and so alike."""
     start = rng.randrange(max(1, len(rows) - 3 * size))
@@ -74,9 +81,11 @@ def _cases(rows: list[Row], size: int, folder: Path, rng: random.Random) -> Choi
         label = f"{row['label']} {rng.choice(LEGAL_FORMS)}" if is_of_firms else row["label"]
         aliases = [alias for alias in row.get("aliases") or [] if alias.strip()]
         held_back = [aliases.pop(rng.randrange(len(aliases)))] if aliases and rng.random() < _ALIASES_HELD_BACK else []
+        if held_back and rng.random() < 0.5:  # or its twins in another order or number would make it too easy
+            aliases = [alias for alias in aliases if not _stems(held_back[0]) <= _stems(alias)]
         times = 1 + int(np.log10(1 + row.get("popularity", 0)) * rng.random() * has_popularity)
         asked += [(name, row["id"]) for name in held_back]
-        asked += [(_mangled(rng.choice([label, label, *aliases[:2]]), rng), row["id"]) for _ in range(times)]
+        asked += [(mangled(rng.choice([label, label, *aliases[:2]]), rng), row["id"]) for _ in range(times)]
         if rng.random() > _ABSENT:
             popularity = row.get("popularity", 0) * has_popularity
             kept.append({"id": row["id"], "label": label, "aliases": aliases, "popularity": popularity})
@@ -99,15 +108,15 @@ def _sources(data: Path, work: Path, without: tuple[str, ...]) -> Iterator[list[
         SELECT id, label, list(name ORDER BY name) FILTER (name != label) AS aliases, 2 * count(*) AS popularity
         FROM entities JOIN names ON number = entity WHERE kind = 'entity' AND label IS NOT NULL GROUP BY ALL
     """).to_pylist()
-    for name in sorted(set(_VOCABULARIES) - set(without)):
-        yield list(map(msgspec.json.decode, read_lines(data / f"own/{name}/entities.jsonl.gz")))
+    for path in (path for name, paths in _VOCABULARIES.items() if name not in without for path in paths):
+        yield list(map(msgspec.json.decode, read_lines(data / "own" / path)))
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("data", type=PATH)
 @click.option("--work", type=PATH, required=True, help="The folder for KBs.")
 @click.option(
-    "--without", type=click.Choice(_VOCABULARIES), multiple=True, help="A vocabulary to leave out; repeatable."
+    "--without", type=click.Choice(list(_VOCABULARIES)), multiple=True, help="A vocabulary to leave out; repeatable."
 )
 @click.option("--output", type=PATH, default=likeness.WEIGHTS_FILE)
 @click.option("--seed", type=click.IntRange(0), default=0)
@@ -121,8 +130,7 @@ def main(data: Path, work: Path, without: tuple[str, ...], output: Path, seed: i
         for size in _SIZES:
             with scratch_folder(work) as folder:
                 parts.append(_cases(rows, size, folder, rng))
-    network = averaged([fitted(joined(parts), (32, 16), 6) for _ in range(2)])
-    save_file({str(at): np.ascontiguousarray(layer) for at, layer in enumerate(network.layers)}, output)
+    averaged([fitted(joined(parts), (32, 16), 6) for _ in range(2)]).write(output)
 
 
 if __name__ == "__main__":

@@ -5,17 +5,18 @@ from collections.abc import Sequence
 
 from embedstore.documents import Span
 from embedstore.finding.ordinary import ordinary_words
+from embedstore.finding.own_names import OwnNames
+from embedstore.finding.walking import WORD, Walker
 from embedstore.words import CALENDAR_WORDS, FUNCTION_WORDS
 from kbindex.snapshot import Snapshot
 
-LONGEST_NAME = 8
 _WORD = re.compile(r"(?:[^\W\d]\.){2,}|\w[\w\u0300-\u036f]*(?:['’](?!s\b)\w+)?")
-_JOINT = re.compile(r"\s+|[-‐–]|\s*&\s*|\.\s+|['’]s?\s+")
 
 
 class NameSpotter:
     def __init__(self, kb: Snapshot) -> None:
         self._kb, self._ordinary = kb, ordinary_words(kb)
+        self._walker, self._own_names = Walker(kb.probe), OwnNames.of(kb)
 
     def find(self, documents: Sequence[Sequence[str]]) -> list[list[list[Span]]]:
         found = []
@@ -25,26 +26,20 @@ class NameSpotter:
         return found
 
     def _spans(self, sentence: str, lower_in_document: set[str]) -> list[Span]:
-        words, spans, at = list(_WORD.finditer(sentence)), [], 0
+        spans, done = list(self._walker.unspaced_names(sentence)), 0
+        words = list(WORD.finditer(sentence))
         # In a headline every word has a capital, so capitals say nothing.
         long_words = [word[0] for word in words if len(word[0]) > 3]
         headline = len(long_words) > 1 and not any(word.islower() for word in long_words)
-        while at < len(words):
-            last = at if _may_be_name(words[at][0]) else at - 1
-            while at <= last < min(at + LONGEST_NAME, len(words)) - 1 and _JOINT.fullmatch(
-                sentence, words[last].end(), words[last + 1].start()
-            ):
-                last += 1
-            for end in range(last, at - 1, -1):
-                span = words[at].start(), words[end].end()
-                uninformed = headline or at == 0 or sentence[: span[0]].rstrip()[-1:] in '"“:'
-                parts = [word[0] for word in words[at : end + 1]]
-                if self._is_name(sentence[span[0] : span[1]], parts, uninformed, lower_in_document):
-                    spans.append(span)
-                    at = end
+        for word in (word for word in words if _may_be_name(word[0])):
+            uninformed = headline or word is words[0] or sentence[: word.start()].rstrip()[-1:] in '"“:'
+            names = self._walker.names_from(sentence, word.start()) if word.start() >= done else ()
+            for start, end in reversed(list(names)):
+                name = sentence[start:end]
+                if self._is_name(name, _WORD.findall(name.removesuffix("'s")), uninformed, lower_in_document):
+                    spans.append((start, done := end))
                     break
-            at += 1
-        return spans
+        return spans + (self._own_names.find(sentence) if self._own_names else [])
 
     def _is_name(self, text: str, words: list[str], case_is_uninformative: bool, lower_in_document: set[str]) -> bool:
         if len(text) < 2 or not (_may_be_name(words[-1]) or words[-1][0].isdigit()):

@@ -6,20 +6,25 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct
 
-from embedstore.vectors import Floats
+from embedstore.vectors import Floats, Ints
 from embedstore.words import FUNCTION_WORDS
 from entitylink.evidence.features import COLUMN, EXACT, INDEXED_WIDTH, MATCHES, NAME_WIDTH, block, shares_of
+from entitylink.evidence.inexact import Alike, find_alike
 from entitylink.evidence.matches import NONE, Matches, find_matches
 from entitylink.evidence.networks import Network
 from entitylink.evidence.priors import Priors
 from entitylink.evidence.profiles import Profile, Profiles
-from entitylink.evidence.variants import Query, without_legal_form
+from entitylink.evidence.variants import Query
+from kbindex.core.arrays import is_among
+from kbindex.legal_forms import without_legal_form
 from kbindex.names import loose_words
 from kbindex.relations.forms import LONGEST_PART
 
 MOST_CANDIDATES = 30
 LONGEST_NAME = 300
 _LEAST_WORTH = 0.0015
+_WORTH_OF_LIKENESS = 0.1
+_WAYS = block("label", len(MATCHES))
 _FEW = 2  # are kept whatever their worth
 _REMEMBERED = 30_000
 _AT_ONCE = 500
@@ -27,17 +32,22 @@ _MATCH_NAMES = [{"title": "alias", "with_qualifier": "qualifier"}.get(name, name
 
 
 class Candidates(Struct):
-    """`features` has the columns that the name alone decides: a row for each profile, best first, and one for none."""
+    """`features` has the columns that the name alone decides: a row for each profile, best first, and one for none.
+
+    `alike` has as many rows, with the evidence of likeness, if the name is none of the KB's.
+    """
 
     words: tuple[str, ...]
     profiles: list[Profile]
     matches: list[str]
     features: Floats
+    alike: Floats | None = None
 
 
 class CandidateFinder:
-    def __init__(self, profiles: Profiles, shortlist: Network, priors: Priors) -> None:
+    def __init__(self, profiles: Profiles, shortlist: Network, priors: Priors, by_likeness: bool) -> None:
         self.profiles, self.priors, self._shortlist = profiles, priors, shortlist
+        self.by_likeness = by_likeness and profiles.kb.likeness_for_linking is not None
         self._recent: dict[Query, Candidates] = {}
 
     def find(self, queries: Sequence[Query]) -> list[Candidates]:
@@ -50,32 +60,49 @@ class CandidateFinder:
             recent |= zip(part := new[start : start + _AT_ONCE], self._find(part), strict=True)
         return [recent[query] for query in queries]
 
-    def matches(self, queries: Sequence[Query]) -> tuple[Matches, list[list[str]]]:
+    def matches(self, queries: Sequence[Query]) -> tuple[Matches, list[list[str]], Alike | None]:
+        kb, alike = self.profiles.kb, None
+
+        def by_likeness(unknown: Ints) -> Ints:
+            nonlocal alike
+            alike = find_alike(kb, queries, unknown)
+            return alike.keys[alike.is_added]
+
         words = [loose_words(query.name) if len(query.name) <= LONGEST_NAME else [] for query in queries]
-        matches = find_matches(self.profiles.kb, queries, words, self.priors)
+        matches = find_matches(kb, queries, words, self.priors, by_likeness if self.by_likeness else None)
         self._mark_qualified(queries, matches)
-        return matches, words
+        return matches, words, alike
 
     def _find(self, queries: Sequence[Query]) -> Iterable[Candidates]:
-        matches, words = self.matches(queries)
-        owners, starts, entities, features = matches
+        (owners, starts, entities, features), words, alike = self.matches(queries)
+        keys = owners << 32 | entities
+        is_alike = is_among(keys, alike.keys[alike.is_added] if alike else keys[:0])
+        features[is_alike & ~features[:, _WAYS].any(1), COLUMN["spelling"]] = 1
         worth = shares_of(self._shortlist(features), starts, owners)
+        worth[is_alike] += _WORTH_OF_LIKENESS
         order = np.lexsort((-worth, entities == NONE, owners))
         place = np.arange(len(order)) - starts[owners]
         kept = order[(place < _FEW) | (worth[order] > _LEAST_WORTH) | (entities[order] == NONE)]
         rows = np.zeros((len(kept), NAME_WIDTH), np.float32)
         rows[:, :INDEXED_WIDTH] = features[kept]
-        ways = np.hstack([rows[:, block("label", len(MATCHES))], np.ones((len(rows), 1))]).argmax(1).tolist()
+        ways = np.hstack([rows[:, _WAYS], np.ones((len(rows), 1))]).argmax(1).tolist()
         numbers, bounds = entities[kept].tolist(), [*owners[kept].searchsorted(np.arange(len(queries))), len(kept)]
         for own, (first, end) in zip(map(tuple, words), pairwise(bounds), strict=True):
             places = (first + at for at in _within_cap(ways[first : end - 1], worth[kept[first : end - 1]]))
             found = [(at, self.profiles.get(numbers[at]), _MATCH_NAMES[ways[at]]) for at in places]
-            found = [(at, profile, way) for at, profile, way in found if _holds(own, profile, way)]
-            table = rows[[*(at for at, _, _ in found), end - 1]]
+            for at, profile, way in found:
+                if is_alike[kept[at]] and not _holds(own, profile, way):
+                    rows[at, _WAYS], ways[at] = np.equal(MATCHES, "spelling"), MATCHES.index("spelling")
+            found = [
+                (at, each, _MATCH_NAMES[ways[at]]) for at, each, _ in found if _holds(own, each, _MATCH_NAMES[ways[at]])
+            ]
+            table = rows[chosen := [*(at for at, _, _ in found), end - 1]]
             if found:
                 table[:-1, INDEXED_WIDTH:] = [profiled(own, profile) for _, profile, _ in found]
             named = ["surname" if way == "last_words" and profile.is_person else way for _, profile, way in found]
-            yield Candidates(own, [profile for _, profile, _ in found], named, table)
+            yield Candidates(
+                own, [profile for _, profile, _ in found], named, table, alike and alike.rows_of(keys[kept[chosen]])
+            )
 
     def _mark_qualified(self, queries: Sequence[Query], matches: Matches) -> None:
         """Which of the bearers of "Paris" the KB places in "Texas"."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from embedstore.pipeline import Encoded
 from embedstore.sentences import surface_form
+from embedstore.words import is_plainly_foreign
 from entitylink.evidence.candidates import Candidates, profiled
 from entitylink.evidence.features import COLUMN, INDEXED_WIDTH, MATCHES, NAME_WIDTH, block
 from entitylink.evidence.variants import Query
-from kbindex.names import acronym
+from kbindex.names import acronym, loose_words
 
 _INHERITED = 4
 _LONGEST_SHORTENED = 8  # words
@@ -42,6 +43,8 @@ def queries_of(encoded: Encoded) -> tuple[list[Query], list[int]]:
     for at, name in enumerate(names if defined else ()):
         if name in defined:
             _, sources[at], queries[at] = defined[name]
+    if queries and is_plainly_foreign(text):
+        queries = [query._replace(is_foreign=True) for query in queries]
     return queries, sources
 
 
@@ -50,7 +53,8 @@ def _long_name(encoded: Encoded, at: int, abbreviation: str) -> tuple[int, str] 
     text, spans = encoded.document.text, encoded.spans
     if not _ABBREVIATION.fullmatch(abbreviation) or not _AFTER_ABBREVIATION.match(text, spans[at][1]):
         return None
-    if encoded.types[at - 1] == "person":  # a player's country, or a politician's party
+    is_term = text[slice(*spans[at - 1])].rpartition(" ")[2].islower()
+    if encoded.types[at - 1] == "person" and not is_term:  # a player's country, or a politician's party
         return None
     for first in range(at - 1, max(at - 1 - _PARTS_OF_NAME, -1), -1):
         name = surface_form(text[spans[first][0] : spans[at - 1][1]])
@@ -58,7 +62,13 @@ def _long_name(encoded: Encoded, at: int, abbreviation: str) -> tuple[int, str] 
             break
         letters, bare = iter(name.lower()), name.lower().removeprefix("the ")
         is_spelled = all(letter in letters for letter in abbreviation.lower() if letter.isalnum())
-        if is_spelled and bare[:1] == abbreviation[0].lower() and 0 < name.count(" ") < len(abbreviation) + 5:
+        if (
+            is_spelled
+            and bare[:1] == abbreviation[0].lower()
+            and (not is_term) <= name.count(" ") < len(abbreviation) + 5
+        ):
+            return first, name
+        if is_term and sorted(acronym(loose_words(name))) == sorted(abbreviation.lower()):  # from another language
             return first, name
     return None
 
@@ -97,4 +107,5 @@ def as_short_form(own: Candidates, longer: Candidates) -> Candidates:
     rows[:, block("fame", 2)] = longer.features[new, block("fame", 2)]
     rows[:, INDEXED_WIDTH:NAME_WIDTH] = [profiled(own.words, profile) for profile in profiles]
     features = np.vstack([own.features[:-1], rows, own.features[-1:]])
-    return Candidates(own.words, own.profiles + profiles, own.matches + ["short_form"] * len(new), features)
+    alike = None if own.alike is None else np.insert(own.alike, [len(own.profiles)] * len(new), 0, 0)
+    return Candidates(own.words, own.profiles + profiles, own.matches + ["short_form"] * len(new), features, alike)

@@ -17,6 +17,7 @@ _REASONS = {
     "words": ("The text has words of its label or description.", "The text's words point away from it."),
     "coreference": ("Another mention in the text means it.", "Other mentions of this name mean something else."),
     "coherence": ("It is related to the text's other entities.", "It has little to do with the text's other entities."),
+    "likeness": ("One of its names is much like this.", "None of its names is much like this."),
     "context": ("Your corpus speaks of it in passages like this.", "Your corpus speaks of it in other passages."),
     "labels": ("Your labels favour it.", "Your labels favour another answer."),
 }

@@ -1,6 +1,6 @@
 """Every entity that some names may mean, as rows of the evidence that the index holds. No entity's text is read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from embedstore.models.builtin.tokens import TYPES
 from embedstore.vectors import Floats, Ints
 from entitylink.evidence.features import COLUMN, EXACT, INDEXED_WIDTH, best_of, block, put
 from entitylink.evidence.priors import Priors
-from entitylink.evidence.variants import Query, lookups, respellings, without_legal_form
+from entitylink.evidence.variants import Query, lookups, respellings
 from kbindex.catalogue.layer import FAME_STEP, NEWCOMER
+from kbindex.legal_forms import without_legal_form
 from kbindex.records import NAME_SOURCES
 from kbindex.relations.forms import Match
 from kbindex.snapshot import Snapshot
@@ -57,7 +58,17 @@ class _Marks:
         return Matches(owners, owners.searchsorted(np.arange(count)), distinct & NONE, features)
 
 
-def find_matches(kb: Snapshot, queries: Sequence[Query], words: Sequence[list[str]], priors: Priors) -> Matches:
+def find_matches(
+    kb: Snapshot,
+    queries: Sequence[Query],
+    words: Sequence[list[str]],
+    priors: Priors,
+    by_likeness: Callable[[Ints], Ints] | None = None,
+) -> Matches:
+    """`by_likeness` gives keys of places and entities, for the places of the names that the ranker cannot judge alone.
+
+    Those have no bearer, are terms in lower case, or stand in a text of another language.
+    """
     marks, everyone = _Marks(), np.arange(len(queries))
     marks.add(everyone, np.full(len(queries), NONE), COLUMN["none"])
     most = [_MOST_QUALIFIED_BEARERS if query.qualifier else _MOST_BEARERS for query in queries]
@@ -67,6 +78,13 @@ def find_matches(kb: Snapshot, queries: Sequence[Query], words: Sequence[list[st
     has_bearer = np.bincount(bearers.asked, minlength=len(queries)) > 0
     has_form = _mark_forms(kb, marks, queries, words, has_bearer.tolist())
     _mark_respellings(kb, marks, words, np.flatnonzero(~has_bearer & ~has_form).tolist())
+    if by_likeness and (
+        asked := [
+            at for at, q in enumerate(queries) if words[at] and (q.is_foreign or q.name.islower() or not has_bearer[at])
+        ]
+    ):
+        keys = by_likeness(np.array(asked))
+        marks.add(keys >> 32, keys & NONE, COLUMN["none"], 0)
     owners, entities, shares = priors.of([query.name for query in queries])
     marks.add(owners, entities, COLUMN["link_prior"], np.sqrt(shares))
     marks.add(owners, entities, COLUMN["is_linked_so"])

@@ -21,6 +21,17 @@ class Network:
 
     layers: list[Floats]
 
+    @classmethod
+    def read(cls, path: Path) -> Network:
+        from safetensors.numpy import load_file
+
+        return cls([layer for _, layer in sorted(load_file(path).items())])
+
+    def write(self, path: Path) -> None:
+        from safetensors.numpy import save_file
+
+        save_file({str(at): np.ascontiguousarray(layer) for at, layer in enumerate(self.layers)}, path)
+
     def hidden(self, features: Floats) -> Floats:
         values = features[:, : len(self.layers[0]) - 1]
         for layer in self.layers[:-1]:

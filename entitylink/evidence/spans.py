@@ -1,7 +1,8 @@
 """Choosing between the model's spans and the KB's names that compete with them."""
 
 import re
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from embedstore.documents import Span
+from embedstore.finding.own_names import OwnNames
 from embedstore.models.builtin.tokens import TYPES
 from embedstore.pipeline import Encoded
 from embedstore.sentences import surface_form
@@ -31,14 +33,27 @@ _OF_SIBLING = [COLUMN["label"], COLUMN["standing"], COLUMN["common_noun"], *rang
 
 
 class SpanChooser:
-    def __init__(self, weigher: Weigher) -> None:
+    def __init__(self, weigher: Weigher, with_own_names: bool = False) -> None:
         self._weigher, self._propose = weigher, Proposer(weigher.finder.profiles.kb)
+        self._own_names = OwnNames.of(weigher.finder.profiles.kb) if with_own_names else None
 
     def choose(self, documents: Sequence[Encoded]) -> list[list[tuple[Proposal, float]]]:
         """For each document, the names that are likelier than not to be its mentions, with those chances."""
         proposals, features = self.proposals(documents)
         chances = iter((1 / (1 + np.exp(-self._weigher.weights.spans(features)))).tolist() if len(features) else ())
-        return [_without_overlaps([(proposal, next(chances)) for proposal in own]) for own in proposals]
+        rated = ([(proposal, next(chances)) for proposal in own] for own in proposals)
+        return [
+            _without_overlaps([*self._listed(encoded), *own]) for encoded, own in zip(documents, rated, strict=True)
+        ]
+
+    def _listed(self, encoded: Encoded) -> Iterator[tuple[Proposal, float]]:
+        """The user's names need no judging, unless they are only a part of what the model found. The longest lead."""
+        starts, ends = ([span[side] for span in encoded.spans] for side in (0, 1))
+        spans = self._own_names.find(encoded.document.text) if self._own_names and encoded.is_open else []
+        for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
+            first, last = bisect_right(ends, start), bisect_left(starts, end)
+            if not (first < last and starts[first] <= start and end <= ends[first]):
+                yield Proposal((start, end), first, last), 1.0
 
     def proposals(self, documents: Sequence[Encoded]) -> tuple[list[list[Proposal]], Floats]:
         """Each document's proposals, and a row of evidence for each: on itself, and on the span that it replaces."""
@@ -86,7 +101,7 @@ class SpanChooser:
     def _side(self, names: list[str], vectors: NDArray[Any], types: list[str]) -> Floats:
         """The evidence on each name's likeliest entity."""
         weigher, rows = self._weigher, np.zeros((len(names), _SIDE_WIDTH), np.float32)
-        found = weigher.finder.find(list(map(Query, names, types, strict=False)))
+        found = weigher.exact_finder.find(list(map(Query, names, types, strict=False)))
         best = [(at, _likeliest(own)) for at, own in enumerate(found)]
         rows[:, :NAME_WIDTH] = [found[at].features[place] for at, place in best]
         worth = weigher.weights.shortlist(rows) - weigher.weights.shortlist(np.array([c.features[-1] for c in found]))

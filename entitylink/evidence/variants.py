@@ -8,27 +8,27 @@ import numpy as np
 
 from embedstore.vectors import Ints
 from entitylink.evidence.features import COLUMN
+from kbindex.legal_forms import LEGAL_FORMS, without_legal_form
 from kbindex.names import loose_words
 from kbindex.query.suggesting import near_spellings
 from kbindex.relations.forms import LONGEST_PART, Match
 
 _ADJECTIVE_ENDINGS = ("ian", "ean", "an", "n", "ese", "ish", "ic", "i")
 _PLACE_ENDINGS = ("", "a", "ia", "ium", "e", "o", "y", "land", "istan", "stan")
-_LEGAL_FORMS = (
-    *("inc", "corp", "corporation", "co", "company", "ltd", "limited", "plc", "llc", "llp"),
-    *("ag", "sa", "nv", "gmbh", "group", "holdings"),
-)
 _SLIPS = ("rn m", "m rn", "cl d", "vv w", "1 l", "1 i", "0 o", "5 s", "li h", "is iz", "iz is", "ue u", "oe o")
 _LONGEST_ACRONYM = 11
 
 
 class Query(NamedTuple):
-    """A name and its type, the place after it as in "Paris, Texas", and the abbreviation that a text gives it."""
+    """A name and its type, the place after it as in "Paris, Texas", the abbreviation that a text gives it,
+    and whether that text is in another language than English.
+    """
 
     name: str
     type: str = ""
     qualifier: str = ""
     abbreviation: str = ""
+    is_foreign: bool = False
 
 
 class Lookup(NamedTuple):
@@ -73,7 +73,7 @@ def lookups(query: Query, words: list[str], has_bearer: bool) -> Iterator[Lookup
         yield Lookup(["the", *words], _meaning(whole="loose"))
     if (bare := without_legal_form(words)) != words:
         yield Lookup(bare, _meaning(whole="legal_form", first_words="first_words"))
-        yield from (Lookup([*bare, form], _meaning(whole="legal_form")) for form in _LEGAL_FORMS)
+        yield from (Lookup([*bare, form], _meaning(whole="legal_form")) for form in LEGAL_FORMS)
         (*head, last), words = bare, bare
     if last.endswith("s") and len(last) > 3:
         last = last[:-1]
@@ -86,13 +86,6 @@ def lookups(query: Query, words: list[str], has_bearer: bool) -> Iterator[Lookup
     if len(words) < 3 and query.type != "person":
         places = _places(last, not head and query.type in ("other", "") and last[-1] not in "aeiou")
         yield from (Lookup([*head, place], _meaning(whole="derived", adjective="adjective")) for place in places)
-
-
-def without_legal_form[Words: (list[str], tuple[str, ...])](words: Words) -> Words:
-    end = len(words)
-    while end > 1 and (words[end - 1] in _LEGAL_FORMS or (end < len(words) and words[end - 1] == "and")):
-        end -= 1
-    return words[:end]
 
 
 def _places(adjective: str, is_bare: bool) -> list[str]:

@@ -18,7 +18,7 @@ from entitylink.evidence.coreference import as_short_form, longer_forms, queries
 from entitylink.evidence.entity_vectors import BuiltinVectors
 from entitylink.evidence.features import COLUMN, block, put
 from entitylink.evidence.meaning import readings_of, text_vectors
-from entitylink.evidence.networks import Weights
+from entitylink.evidence.networks import Network, Weights
 from entitylink.evidence.priors import Priors
 from entitylink.evidence.profiles import Profile, Profiles
 from entitylink.evidence.variants import Query
@@ -38,7 +38,7 @@ class Weighed:
     beliefs: Floats
     scores: Floats | None = None
     features: Floats | None = None
-    added: dict[str, Floats] = field(default_factory=dict)  # what a store's own model has put on the scores
+    added: dict[str, Floats] = field(default_factory=dict)  # what likeness or a store's own model has put on the scores
 
     def adjusted(self, kind: str, added: Floats) -> Weighed:
         assert self.scores is not None
@@ -101,7 +101,7 @@ class Passage:
 
     def confer(self, weights: Weights) -> None:
         """Let every mention hear what the others believe by themselves."""
-        beliefs = [window.shares(weights.alone(window.features)) for window in self.windows]
+        beliefs = [window.shares(weights.alone(window.features) + window.likeness) for window in self.windows]
         self._add_longer_beliefs(beliefs)
         for window, part, own in zip(self.windows, self.parts, beliefs, strict=True):
             add_coherence(window, self._is_joined[part], own)
@@ -142,21 +142,25 @@ class Passage:
 class Weigher:
     """Its documents have the built-in model's vectors and types, and their mentions are in reading order."""
 
-    def __init__(self, profiles: Profiles, weights: Weights, priors: Priors) -> None:
-        self.weights, self.vectors = weights, BuiltinVectors(profiles)
-        self.finder = CandidateFinder(profiles, weights.shortlist, priors)
+    def __init__(self, profiles: Profiles, weights: Weights, priors: Priors, inexact: Network | None = None) -> None:
+        """With the `inexact` network, names that the KB lacks get candidates by likeness."""
+        self.weights, self.vectors, self._inexact = weights, BuiltinVectors(profiles), inexact
+        self.finder = CandidateFinder(profiles, weights.shortlist, priors, inexact is not None)
+        # Spans are chosen among exact names.
+        self.exact_finder = (
+            CandidateFinder(profiles, weights.shortlist, priors, False) if self.finder.by_likeness else self.finder
+        )
 
     def weigh(self, documents: Sequence[Encoded]) -> Iterator[list[Weighed]]:
         for passage in self.passages(documents):
             weighed: list[Weighed] = []
             passage.confer(self.weights)
             for window in passage.windows:
-                scores = self.weights.together(window.features)
-                parts = map(window.by_mention, (window.shares(scores), scores, window.features))
-                weighed += (
-                    Weighed(own.profiles, own.matches, beliefs[:-1], *rest)
-                    for own, beliefs, *rest in zip(window.found, *parts, strict=True)
-                )
+                scores = self.weights.together(window.features) + window.likeness
+                parts = map(window.by_mention, (window.shares(scores), scores, window.features, window.likeness))
+                for own, beliefs, own_scores, features, gains in zip(window.found, *parts, strict=True):
+                    added = {} if own.alike is None else {"likeness": gains}
+                    weighed.append(Weighed(own.profiles, own.matches, beliefs[:-1], own_scores, features, added))
             for at, leader in passage.leaders().items():
                 weighed[at] = replace(weighed[leader], matches=["short_form"] * len(weighed[leader].matches))
             yield weighed
@@ -174,4 +178,7 @@ class Weigher:
         for passage in passages:
             if passage.parts:
                 passage.read(np.array(list(islice(texts, len(passage.parts)))), self.vectors, self.weights)
+            if self._inexact:
+                for window in passage.windows:
+                    window.add_likeness(self._inexact)
             yield passage

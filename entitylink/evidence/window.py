@@ -12,8 +12,9 @@ from embedstore.words import content_words
 from entitylink.evidence.candidates import Candidates
 from entitylink.evidence.entity_vectors import BuiltinVectors
 from entitylink.evidence.features import AXES, COLUMN, LIKENESSES, NAME_WIDTH, WIDTH, best_of, block, put, shares_of
+from entitylink.evidence.inexact import inputs_of
 from entitylink.evidence.meaning import COMPARED, for_entity_axes, for_mention_axes, types_of
-from entitylink.evidence.networks import Weights
+from entitylink.evidence.networks import Network, Weights
 from entitylink.evidence.profiles import Profile
 
 _TEXT_MARGIN, _BESIDE = 1500, 60  # characters
@@ -34,11 +35,22 @@ class Window:
             [at for own in found for at in (*(slots.setdefault(p.number, len(slots)) for p in own.profiles), -1)]
         )
         self.profiles: list[Profile] = list({p.number: p for own in found for p in own.profiles}.values())
+        self.likeness: Floats = np.zeros(len(self.mentions), np.float32)  # which is added to the rows' scores
         self._vectors = vectors
 
     def entity_vectors(self) -> Floats:
         """With and without the label, and last a row of zeros for none."""
         return self._vectors.with_and_without_label([*self.profiles, None])
+
+    def add_likeness(self, network: Network) -> None:
+        inexact = [at for at, own in enumerate(self.found) if own.alike is not None]
+        if inexact:
+            self.likeness[np.isin(self.mentions, inexact)] = network(np.concatenate(self.likeness_inputs()))
+
+    def likeness_inputs(self) -> list[Floats]:
+        """For each mention that has evidence of likeness."""
+        pairs = zip(self.found, self.by_mention(self.features), strict=True)
+        return [inputs_of(rows, own.alike) for own, rows in pairs if own.alike is not None]
 
     def shares(self, scores: Floats) -> Floats:
         return shares_of(scores, self.bounds[:-1], self.mentions)

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct
 
 from embedstore.vectors import Floats, Ints
+from entitylink.evidence import likeness
 from entitylink.evidence.matches import NONE
-from entitylink.matching import likeness
 from entitylink.matching.values import (
     AUTHORITIES,
     YEARS,

@@ -15,8 +15,8 @@ from kbindex.storage.manifest import Source
 
 _TRIAL_BYTES, _TRIAL_SECONDS = 64 << 20, 10
 # For each byte of the spool, by benchmarks/scale.py on two cores: with the linking index, and without.
-_KB_BYTES = {True: 6.0, False: 5.0}
-_INDEXING_SECONDS = {True: 2.5e-7, False: 2.1e-7}
+_KB_BYTES = {True: 4.3, False: 3.9}
+_INDEXING_SECONDS = {True: 1.7e-7, False: 1.5e-7}
 
 
 def estimate(sources: Sources, options: BuildOptions, resources: Resources, linking: bool) -> Estimate:

@@ -18,6 +18,7 @@ from kbindex.core.errors import InputError
 from kbindex.core.progress import notice
 from kbindex.core.publish import discard, flush_to_disk, share, sole_writer, staged, write_atomically
 from kbindex.dumps.spooling import Resources, spool_dumps
+from kbindex.likeness.index import layers_for_linking, spellings_folder
 from kbindex.relations.index import open_forms
 from kbindex.storage.copies import PATCHES_FILE, POPULARITY_FILE, table_file
 from kbindex.storage.database import Connection, connect, create_views, quoted, unknown_classes
@@ -80,6 +81,8 @@ def derive(connection: Connection, generation: Generation, linking: bool) -> Non
     generation.manifest.names = sum(layer.summary.names for layer in catalogue.layers)
     if linking:
         open_forms(generation, catalogue, connection)
+        for layer in layers_for_linking(generation, catalogue):
+            spellings_folder(generation, layer, connection)
 
 
 def has_linking(generation: Generation) -> bool:

@@ -29,7 +29,7 @@ def gram_at(name: Array, at: int) -> int:
 
 
 @compiled
-def _edits(one: Array, other: Array, rows: Array) -> int:
+def edits(one: Array, other: Array, rows: Array) -> int:
     """The letters to add, drop, change or swap. `rows` is room to work in."""
     before, last, row = rows[0], rows[1], rows[2]
     for j in range(len(other) + 1):
@@ -56,9 +56,9 @@ def _word_likeness(one: Array, other: Array, rows: Array) -> float:
         return 1.0
     if len(shorter) == 1:
         return 0.6 * stem
-    edits = _edits(one, other, rows)
-    is_inside = len(shorter) > 3 and edits == len(longer) - len(shorter)
-    return max(1 - edits / len(longer), 1.9 * stem / (len(one) + len(other)) * (stem > 2), 0.55 * is_inside)
+    slips = edits(one, other, rows)
+    is_inside = len(shorter) > 3 and slips == len(longer) - len(shorter)
+    return max(1 - slips / len(longer), 1.9 * stem / (len(one) + len(other)) * (stem > 2), 0.55 * is_inside)
 
 
 @compiled
@@ -100,10 +100,10 @@ def _only(name: Array, least: int, most: int, room: Array) -> Array:
 def compare(ours: Array, theirs: Array, rarity: Array, whole: Array, floats: Array, letters: Array, out: Array) -> None:
     """Fills in MEASURES after the trigrams' three. `whole`, `floats` and `letters` are rows of room to work in."""
     one, other = _only(ours, SPACE + 1, 0xFFFF, letters[0]), _only(theirs, SPACE + 1, 0xFFFF, letters[1])
-    edits = _edits(one, other, whole)
-    out[3], out[4], out[5] = 1 - edits / max(len(one), len(other), 1), 1 - min(edits, 5) / 5, edits == 0
+    slips = edits(one, other, whole)
+    out[3], out[4], out[5] = 1 - slips / max(len(one), len(other), 1), 1 - min(slips, 5) / 5, slips == 0
     one, other = _only(ours, ord("0"), ord("9"), letters[0]), _only(theirs, ord("0"), ord("9"), letters[1])
-    out[6] = 1 if not _edits(one, other, whole) else 0 if len(one) and len(other) else 0.5
+    out[6] = 1 if not edits(one, other, whole) else 0 if len(one) and len(other) else 0.5
     our_bounds, their_bounds = whole[3], whole[4]
     our_best, their_best = (
         floats[0, : _words(ours, rarity, our_bounds, floats[2])],

@@ -10,6 +10,7 @@ from kbindex.catalogue.catalogue import Catalogue
 from kbindex.catalogue.layer import Layer
 from kbindex.core.arrays import Array, ArrayFolder, Ints, Lists, expanded
 from kbindex.likeness.grams import GRAMS, LONGEST_NAME, letters_of
+from kbindex.records import WIKIDATA
 from kbindex.storage.derived import SPELLINGS, derived_folder
 from kbindex.storage.generations import Generation
 
@@ -24,6 +25,14 @@ class Alike(NamedTuple):
     entities: Ints
     is_alias: Ints
     pairs: Ints
+
+
+def layers_for_linking(generation: Generation, catalogue: Catalogue) -> list[Layer]:
+    """Those with the user's entities or with names in other languages. English Wikidata's aliases have the variants."""
+    manifest = generation.manifest
+    if not manifest.has_dump or manifest.options.languages != ("en",):
+        return catalogue.layers
+    return [catalogue.newest] if any(source.name != WIKIDATA for source in manifest.sources) else []
 
 
 def spellings_folder(generation: Generation, layer: Layer, connection: "Connection | None" = None) -> Path:
@@ -46,9 +55,9 @@ class _Layer:
 
 
 class Likeness:
-    def __init__(self, generation: Generation, catalogue: Catalogue) -> None:
+    def __init__(self, generation: Generation, catalogue: Catalogue, layers: Sequence[Layer]) -> None:
         self._catalogue = catalogue
-        self._layers = [_Layer(spellings_folder(generation, layer)) for layer in catalogue.layers]
+        self._layers = [_Layer(spellings_folder(generation, layer)) for layer in layers]
         self.size = sum(len(layer.spellings.ends) for layer in self._layers)
         self.most_bearers = max(int(np.diff(layer.bearers.ends, prepend=0).max(initial=0)) for layer in self._layers)
         counts = sum(layer.counts for layer in self._layers)

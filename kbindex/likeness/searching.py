@@ -4,11 +4,12 @@ import numpy as np
 
 from kbindex.core.arrays import Array
 from kbindex.core.compiling import compiled
-from kbindex.likeness.comparing import MEASURES, compare, gram_at
+from kbindex.likeness.comparing import MEASURES, compare, edits, gram_at
 from kbindex.likeness.grams import GRAMS, LONGEST_NAME, SPACE
 
 # A name's rarest trigrams are looked up, to so many postings, and the best of what they find is then measured whole.
 _POSTINGS, _MEASURED = 15_000, 120
+_SHORT = 12  # letters, of which one slip or another ending spoils most trigrams
 _WIDTH = len(MEASURES)
 
 
@@ -41,6 +42,7 @@ def search(
     found = np.full((len(our_ends), most), -1, np.int64)
     sums, touched = np.zeros(len(ends), np.float32), np.empty(len(ends), np.uint32)
     marks, rows, scores = np.zeros(GRAMS, np.uint8), np.empty(_MEASURED, np.int64), np.empty(_MEASURED, np.float32)
+    room = np.zeros((3, 2 * _SHORT), np.int32)
     for asked in range(len(our_ends)):
         ours, count, read, top = _name(our_ends, our_letters, asked), 0, 0, 0.0
         grams = np.unique(np.array([gram_at(ours, at) for at in range(len(ours)) if ours[at] != SPACE]))
@@ -61,10 +63,12 @@ def search(
                     _offer(rows, scores, row, score)
             sums[row] = 0
         best = np.zeros(most, np.float32)
-        marks[grams] = 1
+        marks[grams], total = 1, rarity[grams].sum()
         for row in rows[rows >= 0]:
             shared, theirs = _overlap(_name(ends, letters, row), marks, rarity)
-            score = shared / np.sqrt(theirs)
+            score = shared / np.sqrt(theirs * total)
+            if len(ours) <= _SHORT and abs(len(_name(ends, letters, row)) - len(ours)) < 3:
+                score = max(score, 1 - edits(ours, _name(ends, letters, row), room) / len(ours))
             if score > best[-1]:
                 _offer(found[asked], best, row, score)
         marks[grams] = 0

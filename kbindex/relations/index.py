@@ -69,9 +69,9 @@ class Relations:
         found = self.forms(["".join(words)], np.full((1, len(Match)), most))
         return list(map(Form, *(column.tolist() for column in found[1:]), strict=True))
 
-    def probe(self, form: str) -> tuple[bool, bool]:
+    def probe(self, form: str, newest_only: bool) -> tuple[bool, bool]:
         """Whether a form is some name's whole, and whether it is some name's first words."""
         code, is_whole, opens = form_hash(form), False, False
-        for table in self._tables:
+        for table in self._tables[: 1 if newest_only else None]:
             is_whole, opens = is_whole or table.has(code, Match.WHOLE), opens or table.has(code, Match.FIRST_WORDS)
         return is_whole, opens

@@ -206,4 +206,4 @@ def test_the_vendors(tmp_path):
 @given(*[st.text("abc", max_size=9)] * 2)
 def test_edits_agree_with_rapidfuzz(one, other):
     letters = (np.array(list(map(ord, text)), np.uint16) for text in (one, other))
-    assert comparing._edits(*letters, np.zeros((5, 12), np.int32)) == OSA.distance(one, other)
+    assert comparing.edits(*letters, np.zeros((5, 12), np.int32)) == OSA.distance(one, other)

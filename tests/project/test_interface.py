@@ -43,7 +43,13 @@ def test_public_methods_have_named_options_and_a_docstring(public):
 def test_only_kbindex_touches_a_kbs_insides():
     files = [path for package in ("embedstore", "cluster", "entitylink") for path in (ROOT / package).rglob("*.py")]
     assert len(files) > 50
-    assert [path for path in files if re.search(r"\.(matcher|generation|queries)\b", path.read_text("utf-8"))] == []
+    assert [
+        path
+        for path in files
+        if re.search(
+            r"(?<!matching)\.(matcher|generation|queries|catalogue(?!\.(codes|layer)))\b", path.read_text("utf-8")
+        )
+    ] == []
 
 
 def test_paths_stand_for_a_kb_and_a_store_and_show_in_reprs(demo):

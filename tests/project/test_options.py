@@ -69,7 +69,7 @@ def test_what_matches_nothing_is_reported(folder, capsys):
     (folder / "qrank.csv").write_text("entity,qrank\nQ404,1\n")
     KnowledgeBase.build(["dump.json", "own.csv"], "new", popularity="qrank.csv", lang=["en", "fr"])
     said = capsys.readouterr().err
-    for part in ("passed over 'Alias', 'text'", "qrank.csv is in the KB", "language 'fr'"):
+    for part in ("kept 'alias', 'text' as properties", "qrank.csv is in the KB", "language 'fr'"):
         assert part in said
 
 

@@ -45,7 +45,7 @@ def shortlist_cases(own: Set, weigher: Weigher) -> Choices:
         for query, label in zip(queries_of(encoded)[0], own.labels(gold, encoded), strict=True)
         if label is not UNSET
     )
-    matches, _ = weigher.finder.matches([query for query, _ in counts])
+    matches, *_ = weigher.finder.matches([query for query, _ in counts])
     numbers = (own.kb.snapshot.number_of(label) if isinstance(label, str) else None for _, label in counts)
     wanted = np.array([NONE if number is None else number for number in numbers], np.int64)
     sizes = np.bincount(matches.owners)

@@ -77,8 +77,15 @@ class Axes(nn.Module):
         return [_AXIS_SCALE * axes for axes in self.maps]
 
 
-def fit(scorer: Scorer, choices: Choices, epochs: int, axes: Axes | None = None, rate: float = _RATE) -> None:
-    """A run of one row is a choice between yes and no."""
+def fit(
+    scorer: Scorer,
+    choices: Choices,
+    epochs: int,
+    axes: Axes | None = None,
+    rate: float = _RATE,
+    starts_from: Floats | None = None,
+) -> None:
+    """A run of one row is a choice between yes and no. The scorer may add to the scores that it `starts_from`."""
     features, sizes, golds, weights, is_doubtful = map(torch.from_numpy, choices)
     starts, is_binary, has_axes = sizes.cumsum(0) - sizes, bool((sizes == 1).all()), axes is not None
     has_axes |= features.shape[1] >= LOCAL_WIDTH and not is_binary
@@ -93,7 +100,7 @@ def fit(scorer: Scorer, choices: Choices, epochs: int, axes: Axes | None = None,
             kept[:, _AXIS_COLUMNS] = (torch.rand(len(runs), 1) > _AXIS_DROPOUT).float()
             kept[:, _POPULARITY] = (torch.rand(len(runs), 1) > _OBSCURED).float()
             table = table * kept[owners]
-        scores = scorer(table)
+        scores = scorer(table) + (0 if starts_from is None else torch.from_numpy(starts_from)[rows])
         if is_binary:
             losses = functional.binary_cross_entropy_with_logits(scores, golds[runs].float(), reduction="none")
         else:

@@ -18,9 +18,9 @@ from embedstore.documents import Mention
 from embedstore.sentences import sentence_spans
 from entitylink.evidence.priors import wiki_links
 from entitylink.evidence.profiles import Profile, Profiles
-from entitylink.evidence.variants import without_legal_form
 from kbindex.core.text import read_lines
 from kbindex.identifiers import as_title, is_item_id
+from kbindex.legal_forms import without_legal_form
 from kbindex.names import loose_words, split_qualifier
 from kbindex.snapshot import Snapshot
 from training.encoder.passages import Passage, wiki_passages

@@ -10,9 +10,9 @@ from embedstore.vectors import Floats, Ints
 from entitylink.evidence.features import best_of
 from entitylink.evidence.matches import NONE, Matches
 from entitylink.evidence.networks import Network
-from entitylink.evidence.variants import without_legal_form
 from kbindex.catalogue.layer import FAME_STEP, NEWCOMER
 from kbindex.core.arrays import Flags, is_first
+from kbindex.legal_forms import without_legal_form
 from kbindex.likeness.comparing import MEASURES
 from kbindex.names import loose_words
 from kbindex.snapshot import Snapshot
@@ -21,28 +21,30 @@ type Sieve = Callable[
     [Ints, Ints, Ints], Flags
 ]  # which to keep, given the places of names, entities, and their spellings
 
-WEIGHTS_FILE = Path(__file__).with_name("weights.safetensors")
+WEIGHTS_FILE = Path(__file__).with_name("likeness.safetensors")
 MOST_BEARERS, EVERY_BEARER = 8, 1 << 31  # of one spelling, the best known first
-_SPELLINGS = 16
+_SPELLINGS = 24
 _LEADING = [MEASURES.index(name) for name in ("trigrams", "letters", "our_words", "their_words")]
 CODES_AGREE, SAME_LETTERS = MEASURES.index("codes_agree"), MEASURES.index("same_letters")
 
 
 @cache
 def shipped_network() -> Network:
-    from safetensors.numpy import load_file
-
-    return Network([layer for _, layer in sorted(load_file(WEIGHTS_FILE).items())])
+    return Network.read(WEIGHTS_FILE)
 
 
-def weigh(kb: Snapshot, names: Sequence[str], most_bearers: Ints, sieve: Sieve | None = None) -> Matches:
+def weigh(
+    kb: Snapshot, names: Sequence[str], most_bearers: Ints, sieve: Sieve | None = None, for_linking: bool = False
+) -> Matches:
     """Each name's rows of evidence: one for each entity, and a last for none."""
     words = [loose_words(name) for name in names]
     bare = [without_legal_form(own) for own in words]
     # A legal form may be the KB's own, another or missing, so such a name is sought both ways.
     twice = [at for at, own in enumerate(bare) if own != words[at]]
     of_name = np.array([*range(len(names)), *twice], np.int64)
-    alike, measures = kb.likeness.alike([*words, *(bare[at] for at in twice)], _SPELLINGS, most_bearers[of_name])
+    index = kb.likeness_for_linking if for_linking else kb.likeness
+    assert index
+    alike, measures = index.alike([*words, *(bare[at] for at in twice)], _SPELLINGS, most_bearers[of_name])
     exact, _ = kb.bearers(names, most_bearers.tolist())
     # The KB's least prominent entities are found only as they are written.
     owners, entities = (
@@ -57,7 +59,7 @@ def weigh(kb: Snapshot, names: Sequence[str], most_bearers: Ints, sieve: Sieve |
         kb, len(names), owners[kept], entities[kept], table, is_label[kept], pairs[kept] >= len(measures)
     )
     shapes = np.array([(min(len(own), 6) / 3, min(sum(map(len, own)), 30) / 15) for own in bare], np.float32)
-    size = np.full((len(found.owners), 1), np.clip(np.log10(1 + kb.likeness.size), 2, 6) / 3, np.float32)
+    size = np.full((len(found.owners), 1), np.clip(np.log10(1 + index.size), 2, 6) / 3, np.float32)
     return found._replace(features=np.hstack([found.features, shapes[found.owners], size]))
 
 
