@@ -83,6 +83,11 @@ def _cases(rows: list[Row], size: int, folder: Path, rng: random.Random) -> Choi
         held_back = [aliases.pop(rng.randrange(len(aliases)))] if aliases and rng.random() < _ALIASES_HELD_BACK else []
         if held_back and rng.random() < 0.5:  # or its twins in another order or number would make it too easy
             aliases = [alias for alias in aliases if not _stems(held_back[0]) <= _stems(alias)]
+        if len(words := row["label"].split()) > 1 and size < 5000 and rng.random() < 0.3:
+            # A short alias does not make every name that holds it the entity's.
+            aliases += words[:1] * (rng.random() < 0.5)
+            other = rng.choice(pool)["label"].split()[-1]
+            asked += [(label.replace(" ".join(words[1:]), other), "")] * (not _stems(other) & _stems(label))
         times = 1 + int(np.log10(1 + row.get("popularity", 0)) * rng.random() * has_popularity)
         asked += [(name, row["id"]) for name in held_back]
         asked += [(mangled(rng.choice([label, label, *aliases[:2]]), rng), row["id"]) for _ in range(times)]

@@ -50,6 +50,7 @@ class Download:
         headers = {"User-Agent": user_agent(), "Accept-Encoding": "identity"}
         self.client = httpx2.Client(headers=headers, timeout=60, follow_redirects=True)
         self._changed = threading.Condition()
+        self._waiting: list[int] = []
         self._allowed, self._open, self._flowing, self._not_before = CONNECTIONS, 0, 0, 0.0
         self._calm, self._calm_needed = 0, 2  # transfers since the last objection, and before one more is tried
 
@@ -66,17 +67,18 @@ class Download:
 
     def head(self, remote: Remote, wanted: int) -> bytes:
         head = bytearray()
-        with closing(self._transfer(remote, 0, remote.size and min(remote.size, wanted), threading.Event())) as blocks:
+        with closing(self.read(remote, 0, wanted)) as blocks:
             while len(head) < wanted and (block := next(blocks, None)):
                 head += block
         return bytes(head)
 
-    def read(self, remote: Remote, offset: int) -> Iterator[bytes]:
-        stopped = threading.Event()
-        if not (remote.has_ranges and remote.size):
-            yield from self._transfer(remote, offset, remote.size, stopped)
+    def read(self, remote: Remote, offset: int, most: int = 1 << 62) -> Generator[bytes]:
+        """Up to the offset `most`, if the file's size is known."""
+        stopped, size = threading.Event(), remote.size and min(remote.size, most)
+        if not (remote.has_ranges and size):
+            yield from self._transfer(remote, offset, size, stopped)
             return
-        step = min(max(remote.size // 60, _RANGE_BYTES[0]), _RANGE_BYTES[1])
+        step = min(max((size - offset) // (6 * CONNECTIONS) + 1, _RANGE_BYTES[0]), _RANGE_BYTES[1])
         pending: deque[Future[list[bytes]]] = deque()
 
         def fetch(start: int, end: int, blocks: Future[list[bytes]]) -> None:
@@ -86,12 +88,10 @@ class Download:
                 blocks.set_exception(error)
 
         try:
-            for start in range(offset, remote.size, step):
+            for start in range(offset, size, step):
                 pending.append(Future())
                 # An executor would hold up Ctrl-C until a stalled connection timed out.
-                threading.Thread(
-                    target=fetch, args=(start, min(start + step, remote.size), pending[-1]), daemon=True
-                ).start()
+                threading.Thread(target=fetch, args=(start, min(start + step, size), pending[-1]), daemon=True).start()
                 if len(pending) == 2 * CONNECTIONS:
                     yield from pending.popleft().result()
             while pending:
@@ -132,9 +132,17 @@ class Download:
     @contextmanager
     def _response(self, url: str, start: int, end: int | None) -> Iterator[httpx2.Response]:
         with self._changed:
-            while (wait := self._not_before - time.monotonic()) > 0 or self._open >= self._allowed:
+            self._waiting.append(start)
+            # The earliest range goes first, since the reader waits for it.
+            while (
+                (wait := self._not_before - time.monotonic()) > 0
+                or self._open >= self._allowed
+                or start > min(self._waiting)
+            ):
                 self._changed.wait(wait if wait > 0 else None)
+            self._waiting.remove(start)
             self._open += 1
+            self._changed.notify_all()
         is_flowing = is_refused = False
         try:
             headers = {"Range": f"bytes={start}-{'' if end is None else end - 1}"}

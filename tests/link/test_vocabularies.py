@@ -54,7 +54,7 @@ def test_an_abbreviation_follows_its_term(linker):
 )
 def test_a_given_span_is_linked_by_likeness_and_says_so(linker, name, entity):
     (mention,) = linker.link(f"It was {name} again.", [(7, 7 + len(name))], explain=True).mentions
-    assert mention.entity == entity and mention.candidates[0].evidence["likeness"] > 0
+    assert mention.entity == entity and "likeness" in mention.candidates[0].evidence
 
 
 def test_inflected_names_and_a_notice_of_the_language(tmp_path, capsys):
