@@ -11,7 +11,18 @@ from embedstore.vectors import Floats, Ints
 from embedstore.words import content_words
 from entitylink.evidence.candidates import Candidates
 from entitylink.evidence.entity_vectors import BuiltinVectors
-from entitylink.evidence.features import AXES, COLUMN, LIKENESSES, NAME_WIDTH, WIDTH, best_of, block, put, shares_of
+from entitylink.evidence.features import (
+    AXES,
+    COLUMN,
+    EXACT,
+    LIKENESSES,
+    NAME_WIDTH,
+    WIDTH,
+    best_of,
+    block,
+    put,
+    shares_of,
+)
 from entitylink.evidence.inexact import inputs_of
 from entitylink.evidence.meaning import COMPARED, for_entity_axes, for_mention_axes, types_of
 from entitylink.evidence.networks import Network, Weights
@@ -46,6 +57,10 @@ class Window:
         inexact = [at for at, own in enumerate(self.found) if own.alike is not None]
         if inexact:
             self.likeness[np.isin(self.mentions, inexact)] = network(np.concatenate(self.likeness_inputs()))
+            # Likeness never counts against a name's best exact bearer.
+            exact = np.where(self.features[:, EXACT].any(1), self.likeness, np.nan)
+            nones = self.bounds[1:] - 1
+            self.likeness[nones] = np.fmin(self.likeness[nones], np.fmax.reduceat(exact, self.bounds[:-1]))
 
     def likeness_inputs(self) -> list[Floats]:
         """For each mention that has evidence of likeness."""

@@ -46,7 +46,7 @@ def find_damage(generation: Generation, memory: int) -> list[Damage]:
         found.append(Damage(generation.database(layer), REBUILD if is_from_dumps else _REPAIR))
     for layer in manifest.layers:
         try:
-            Index(generation.index(layer)).check()
+            Index(generation.index(layer)).check(generation.first_number(layer))
         except StorageError:
             found.append(Damage(generation.index(layer)))
     found += [Damage(folder) for folder in derived_folders(generation) if not is_folder_intact(folder)]

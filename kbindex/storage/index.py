@@ -100,8 +100,8 @@ class Index:
         start = self._cards_at + (place >> LENGTH_BITS)
         return self._map[start : start + (place & 0xFFFFFF)].decode().split(FIELD_SEPARATOR)
 
-    def check(self) -> None:
-        if checksum(memoryview(self._map)[: -FOOTER.size]) != self._crc:
+    def check(self, first_number: int) -> None:
+        if checksum(memoryview(self._map)[: -FOOTER.size]) != self._crc or self.first_number != first_number:
             raise self._damaged()
 
     def _damaged(self) -> StorageError:

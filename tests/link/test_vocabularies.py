@@ -65,6 +65,7 @@ def test_inflected_names_and_a_notice_of_the_language(tmp_path, capsys):
     )
     text = "Он вернулся из Норвегии и теперь живёт в Новосибирске."
     assert links(linker, text, [(15, 23), (41, 53)]) == [("Норвегии", "Q1"), ("Новосибирске", "Q2")]
+    assert links(Linker.open(linker.kb, finder="names"), "Сегодня Нигерия встречает гостей.") == [("Нигерия", "Q3")]
     notice_once.cache_clear()
     linker.link(text)
     assert "not in English" in capsys.readouterr().err

@@ -176,6 +176,13 @@ def test_a_match_is_claimed_only_where_it_is_safe(client, query, match):
     assert [result["id"] for result in results if result["match"]] == [match] * bool(match)
 
 
+def test_a_bad_query_fails_only_its_own_row(client):
+    batch = {"bad": {"query": "Lisbon", "properties": [{"pid": "P569", "v": None}]}, "good": {"query": "Lisbon"}}
+    found = client.post("/reconcile", data={"queries": json.dumps(batch)}).json()
+    assert found["good"]["result"][0]["match"] and found["bad"]["result"] == []
+    assert "null" in found["bad"]["error"]
+
+
 def test_a_third_party_client(client):
     table = reconciler.reconcile(
         pandas.Series(["Lisboa", "Wien"]), type_id="Q515", reconciliation_endpoint=f"{client.base_url}/reconcile"

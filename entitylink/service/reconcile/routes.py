@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, quote
 
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from msgspec import Meta
+from msgspec import Meta, Raw
 
 from entitylink.service.engine import Engine
 from entitylink.service.guard import Refusal
@@ -19,7 +19,7 @@ from kbindex.kb import KnowledgeBase
 from kbindex.records import WIKIDATA
 
 _BULK = 10_000  # characters
-Batch: Any = Annotated[dict[str, matching.Query], Meta(max_length=MOST_QUERIES)]
+Batch: Any = Annotated[dict[str, Raw], Meta(max_length=MOST_QUERIES)]
 Prefix = Annotated[str, Query(max_length=1000)]
 Cursor = Annotated[int, Query(ge=0, le=1000)]
 
@@ -28,9 +28,7 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
     async def respond(request: Request, queries: str | None, extend: str | None) -> Response:
         kb = engine.kb
         if queries is not None:
-            return answer(
-                await engine.aside(lambda: matching.reconcile(kb, decode(queries, Batch)), len(queries) > _BULK)
-            )
+            return answer(await engine.aside(lambda: _reconciled(kb, queries), len(queries) > _BULK))
         if extend is not None:
             return answer(
                 await engine.aside(lambda: matching.extend(kb, decode(extend, Extension)), len(extend) > _BULK)
@@ -97,6 +95,20 @@ def add_reconciliation(app: FastAPI, engine: Engine, token: str | None) -> None:
         page = '<!doctype html><meta charset="utf-8"><body style="font: 13px sans-serif">'
         page += f"<b>{label}</b> {identifier}<p>{description}"
         return HTMLResponse(page, headers={"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"})
+
+
+def _reconciled(kb: KnowledgeBase, batch: str) -> dict[str, Any]:
+    """A bad cell fails only its own row. A batch with no good query is refused."""
+    given, queries, refusals = decode(batch, Batch), dict[str, matching.Query](), dict[str, Refusal]()
+    for key, raw in given.items():
+        try:
+            queries[key] = decode(bytes(raw), matching.Query)
+        except Refusal as refusal:
+            refusals[key] = refusal
+    if refusals and not queries:
+        raise next(iter(refusals.values()))
+    results = matching.reconcile(kb, queries)
+    return {key: results.get(key) or {"result": [], "error": refusals[key].reason} for key in given}
 
 
 def _properties(kb: KnowledgeBase) -> list[dict[str, str]]:
