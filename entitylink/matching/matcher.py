@@ -85,6 +85,10 @@ class Matcher:
         )
         return list(self.stream(rows, list(columns)))
 
+    def match_one(self, name: str, wanted: Wanted) -> Match:
+        """For a name with the acceptable values of its properties, as `wanted_values` gives them."""
+        return self._match((), [(name, wanted)])[0]
+
     def match_table(
         self,
         table: PathLike,

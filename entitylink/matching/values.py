@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from kbindex.catalogue.codes import BORN, DIED
+from kbindex.catalogue.codes import BORN, DIED, value_key
 from kbindex.entity import Entity
 from kbindex.identifiers import plain_id
-from kbindex.names import loose_words, name_key
+from kbindex.names import loose_words
 from kbindex.snapshot import Snapshot
 
 type Wanted = dict[str, set[str]]  # each property's acceptable values, in their comparable form
@@ -32,7 +32,7 @@ def wanted_values(given: Iterable[tuple[str, str]]) -> Wanted:
 
 
 def comparable(name: str, value: str) -> str:
-    key = name_key(plain_id(value))
+    key = value_key(plain_id(value))
     if name in AUTHORITIES:  # as a URL, or in MARC's form: (DE-588)118559230
         return re.sub(r"^\(.*?\)|\s", "", key.strip("/ ").rpartition("/")[2])
     if name in YEARS and (year := _YEAR.search(key) or re.fullmatch(r"(-?)(\d\d?)", key)):

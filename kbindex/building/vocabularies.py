@@ -28,7 +28,7 @@ def read_vocabulary(source: Source, languages: Sequence[str]) -> Iterator[tuple[
         raise InputError(f"{path} is a vocabulary, which has no sheets or header. Leave those options out.")
     with open_bytes(path) as stream:
         for line in text_lines(stream, path, encoding_of(head_of(stream), path, source.layout.encoding)):
-            lines.append(line)
+            lines.append(line.rstrip("\r\n") + "\n")
             if (size := size + len(line)) > _LARGEST:
                 raise InputError(f"{path} has over {_LARGEST // 10**6} MB. Give its entities as JSON Lines.")
     syntax = _RDF_FORMATS.get(plain_name(path).suffix.lower())

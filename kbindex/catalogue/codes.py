@@ -3,7 +3,7 @@
 import re
 from zlib import crc32
 
-from kbindex.names import name_key
+from kbindex.names import name_key, without_accents
 from kbindex.storage.index import HASH_MASK, ID_PREFIX, key_hash
 
 ITEM_ID = re.compile(r"Q[1-9][0-9]{0,11}")
@@ -21,6 +21,11 @@ def link_code(identifier: str) -> int:
     return int(identifier[1:]) if ITEM_ID.fullmatch(identifier) else id_code(identifier)
 
 
+def value_key(value: str) -> str:
+    """The form in which a property's values are compared."""
+    return without_accents(name_key(value)).strip(" .,;")
+
+
 def fact_code(name: str, value: str) -> int:
     """Short, so a few facts share one: whoever has the code may not have the fact."""
-    return crc32(f"{name} {name_key(value).replace(' ', '')}".encode("utf-8", "surrogatepass"))
+    return crc32(f"{name} {value_key(value).replace(' ', '')}".encode("utf-8", "surrogatepass"))

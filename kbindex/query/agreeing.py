@@ -7,13 +7,14 @@ from functools import cache, partial
 import numpy as np
 
 from kbindex.catalogue.catalogue import Catalogue
+from kbindex.catalogue.codes import value_key
 from kbindex.core.arrays import Array, Flags
-from kbindex.names import name_key
 from kbindex.query.matching import Matcher, bearers_among
 from kbindex.query.suggesting import Finder
 from kbindex.results import Hit, Test
+from kbindex.storage.index import accented_or_not
 
-type Properties = Mapping[str, Collection[str]]  # each one's acceptable values, as keys of names
+type Properties = Mapping[str, Collection[str]]  # each one's acceptable values, by `value_key`
 
 
 def by_agreement(
@@ -41,15 +42,16 @@ def tests_of(matcher: Matcher, catalogue: Catalogue, wanted: Properties) -> list
 def _test(matcher: Matcher, catalogue: Catalogue, name: str, values: Collection[str]) -> Test:
     if name == "description":
         return lambda numbers: np.array(
-            [name_key(matcher.card(n).description) in values for n in numbers.tolist()], bool
+            [value_key(matcher.card(n).description) in values for n in numbers.tolist()], bool
         )
     holds = catalogue.holding(name, values)
     if not re.fullmatch(r"P\d{1,9}", name):
         return holds
     # An item is given by its id or by its name.
     items = [value.upper() for value in values]
-    items += [matcher.card(hit.number).id for value in values for hit in bearers_among(matcher.hits(value))]
+    keys = [key for value in values for key in (*accented_or_not(value), f"{value}.")]
+    items += [matcher.card(hit.number).id for key in keys for hit in bearers_among(matcher.hits(key))]
     if name == "P31":
-        items += [own for layer in catalogue.layers for own in layer.summary.own_types if name_key(own) in values]
+        items += [own for layer in catalogue.layers for own in layer.summary.own_types if value_key(own) in values]
     states = catalogue.of_classes(items, below_too=False) if name == "P31" else catalogue.stating(int(name[1:]), items)
     return lambda numbers: holds(numbers) | states(numbers)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 CATALOGUE, FORMS, SPELLINGS = "catalogue", "forms", "spellings"
 _PURPOSES = {CATALOGUE: "search", FORMS: "linking", SPELLINGS: "matching"}
-_VERSION = 4
+_VERSION = 5
 
 
 def derived_folder(

@@ -76,7 +76,7 @@ def test_messy_names(firms, name, expected):
 
 
 def test_another_column_tells_namesakes_apart_and_bars_a_clash(firms):
-    names, cities = ["Ashgrove Berings"] * 3 + ["Tarnbrook Castings LLP"] * 2, ["york", "Leeds", "-", "Paris", None]
+    names, cities = ["Ashgrove Berings"] * 3 + ["Tarnbrook Castings LLP"] * 2, ["york", "Léeds.", "-", "Paris", None]
     assert entities(firms, names, city=cities) == ["f2", "f1", None, None, "f5"]
 
 
@@ -109,6 +109,12 @@ def test_nothing_matches_against_a_contradiction(writers, name, pid, value, expe
     assert entities(writers, [name], **{pid: [value]}) == [expected]
     results = reconcile(writers, {"q": Query(name, properties=[Property(pid, value)])})["q"]["result"]
     assert [each["id"] for each in results if each["match"]] == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize(("cell", "is_match"), [("Kafka (Franz)", False), ("https://www.wikidata.org/wiki/Q2", True)])
+def test_reconciliation_falls_back_on_likeness(writers, cell, is_match):
+    best = reconcile(writers, {"q": Query(cell)})["q"]["result"][0]
+    assert (best["id"], best["match"]) == ("Q2", is_match)
 
 
 def test_a_property_that_the_kb_lacks_is_not_ignored(writers, tmp_path):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from entitylink.matching.matcher import Matcher
 from entitylink.matching.values import (
     AUTHORITIES,
     YEARS,
@@ -81,6 +82,18 @@ def reconcile(kb: KnowledgeBase, queries: dict[str, Query]) -> dict[str, Any]:
     return {key: {"result": _results(kb, query)} for key, query in queries.items()}
 
 
+def _by_likeness(kb: KnowledgeBase, name: str, classes: list[str], wanted: Wanted, limit: int) -> list[dict[str, Any]]:
+    """What `match` makes of a cell that is no name of the KB's. Only an address is an automatic match."""
+    is_checked = all(is_held(kb.snapshot, each) for each in wanted)
+    found = Matcher.open(kb, classes=classes, limit=limit).match_one(name, wanted)
+    return [
+        {"id": each.id, "name": each.label, "description": each.description or ""}
+        | {"type": [named(kb, of) for of in kb.entity(each.id).classes], "score": round(100 * each.confidence, 1)}
+        | {"match": each.id == found.entity and is_checked and "://" in name}
+        for each in found.candidates
+    ]
+
+
 def _results(kb: KnowledgeBase, query: Query) -> list[dict[str, Any]]:
     snapshot, name, wanted, limit = kb.snapshot, query.query or "", _wanted(query), int(query.limit or 10)
     classes = list(filter(snapshot.has_class, distinct(query.type or ())))
@@ -98,6 +111,8 @@ def _results(kb: KnowledgeBase, query: Query) -> list[dict[str, Any]]:
     bearers = {hit.number: hit for hit in scored}
     strangers = {kb.snapshot.card(n).id for n in hits.keys() - bearers.keys() if not may_be_named(snapshot, n, name)}
     hits |= bearers
+    if name and not hits:
+        return _by_likeness(kb, name, classes, wanted, limit)
     results = [_judge(kb, hit, rank, wanted, alone) for rank, hit in enumerate(hits.values())]
     # A match is safe only if no other namesake of the same years, however obscure, would be one.
     years = {name: wanted[name] for name in YEARS if name in wanted}
