@@ -15,7 +15,13 @@ from kbindex.query.name_lists import NameList, open_names
 
 type Stream = Callable[[Iterable[tuple[str, Sequence[str]]], Sequence[str]], Iterator[Any]]  # a Matcher's
 
-_ADDED = ["kb_id", "kb_label", "kb_description", "kb_confidence", "kb_candidates"]
+ADDED = ["kb_id", "kb_label", "kb_description", "kb_candidates", "kb_confidence"]
+
+
+def added_cells(match: Any) -> list[str | float]:
+    chosen = match.candidates[0] if match.entity else None
+    described = [chosen.id, chosen.label, chosen.description or ""] if chosen else ["", "", ""]
+    return [*described, "|".join(each.id for each in match.candidates), match.confidence]
 
 
 def matched_rows(stream: Stream, names: NameList, by: Sequence[str]) -> Iterator[tuple[Row, Any]]:
@@ -44,11 +50,9 @@ def write_matched(
         raise InputError("--output gives back the table's own file. Save the table first, or use --json.")
     target = new_output(output, overwrite=True)
     with open_names(path, column, layout) as names:
-        amend, cells = amender_for(names.table, target, layout, _ADDED), {}
+        amend, cells = amender_for(names.table, target, layout, ADDED), {}
         for row, match in matched_rows(stream, names, by):
-            chosen = match.candidates[0] if match.entity else None
-            described = [chosen.id, chosen.label, chosen.description or ""] if chosen else ["", "", ""]
-            cells[row.number] = [*described, match.confidence, "|".join(each.id for each in match.candidates)]
+            cells[row.number] = added_cells(match)
     with staged(target) as draft:
         amend(cells, draft)
     return sum(bool(own[0]) for own in cells.values()), len(cells)

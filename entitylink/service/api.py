@@ -18,7 +18,6 @@ from entitylink.service.guard import Refusal
 from entitylink.service.wire import Schemas, answer, decode
 from kbindex.core.tables.layout import Layout
 from kbindex.core.tables.writing import write_csv
-from kbindex.query.name_lists import with_ids
 from kbindex.results import Candidate, Lookup
 
 MOST_NAMES, MOST_CANDIDATES, LONGEST_NAME = 10_000, 100, 1000
@@ -110,8 +109,7 @@ def add_api(app: FastAPI, engine: Engine, schemas: Schemas) -> None:
             if column >= len(header):
                 raise Refusal(422, f"The table has {len(header)} columns, counted from 0.")
             out, style = io.BytesIO(), uploads.download_style(read)
-            named = ((row.cells, row.value_at(column)) for row in rows)
-            write_csv(with_ids(header, named, kb.lookup), out, style, passed_through=len(header))
+            write_csv(uploads.matched(kb, header, rows, column), out, style, passed_through=len(header))
             return Response(out.getvalue(), media_type=f"text/csv; charset={style.encoding.removesuffix('-sig')}")
 
         return await engine.aside(work, is_bulk=True)

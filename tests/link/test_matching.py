@@ -187,8 +187,8 @@ def test_a_workbook_keeps_its_sheets_formats_and_formulas(firms, tmp_path):
         "kb_id",
         "kb_label",
         "kb_description",
-        "kb_confidence",
         "kb_candidates",
+        "kb_confidence",
     ]
     assert (sheet["C4"].value, sheet["C4"].number_format, sheet["D4"].value, sheet["D5"].value) == (
         "=1+2",
@@ -196,7 +196,7 @@ def test_a_workbook_keeps_its_sheets_formats_and_formulas(firms, tmp_path):
         "f4",
         None,
     )
-    assert (sheet["E6"].value, sheet["E6"].data_type) == ("=1+1 gasket", "s") and sheet["G4"].value > 0.5
+    assert (sheet["E6"].value, sheet["E6"].data_type) == ("=1+1 gasket", "s") and sheet["H4"].value > 0.5
 
 
 def test_the_vendors(tmp_path):

@@ -50,7 +50,7 @@ def test_the_page_by_keyboard_on_a_phone_in_the_dark(page, client):
 
 def test_a_workbook_comes_back_with_ids(page, client, tmp_path):
     book = openpyxl.Workbook()
-    for row in (["Trips"], [], ["year", "town"], [2020, "Lisboa"], [2021, "Paris"]):
+    for row in (["Trips"], [], ["year", "town"], [2020, "Lisboa"], [2021, "Paris"], [2022, "Viennna"]):
         book.active.append(row)
     book.save(tmp_path / "trips.xlsx")
     page.goto(str(client.base_url))
@@ -59,7 +59,8 @@ def test_a_workbook_comes_back_with_ids(page, client, tmp_path):
     with page.expect_download() as download:
         page.click("#download")
     lines = download.value.path().read_text(encoding="utf-8-sig").splitlines()
-    assert lines[1].startswith("2020,Lisboa,unambiguous,1,Q597") and lines[2].startswith("2021,Paris,ambiguous,3,,")
+    assert lines[1].startswith("2020,Lisboa,unambiguous,1,Q597") and lines[2].startswith("2021,Paris,ambiguous,3,")
+    assert lines[3].startswith("2022,Viennna,unknown,0,Q1741")
 
 
 def test_the_report(page, tmp_path, words):

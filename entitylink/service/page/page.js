@@ -94,7 +94,7 @@ byId("sheet").onchange = reporting(byId("file-status"), async () => {
   byId("column").replaceChildren(...columns.map((name, at) => new Option(name || `column ${at + 1}`, at)));
   byId("column").selectedIndex = Math.max(0, columns.findIndex((name) => /name/i.test(name)));
   byId("choice").hidden = false;
-  byId("file-status").textContent = `${rows} rows. Only unambiguous names get an id; the others get their candidates.`;
+  byId("file-status").textContent = `${rows} rows. Each gets its likeliest entity or none, with a confidence and candidates.`;
 });
 
 byId("download").onclick = reporting(byId("file-status"), async () => {
