@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from cluster.describer import Describer
     from entitylink.evaluation import evaluate_links
     from entitylink.linker import Linker
-    from entitylink.matching.matcher import Matcher
+    from entitylink.matching.name_matcher import Matcher
     from entitylink.outputs.frames import to_frame
 
 __all__ = ["Clustering", "Describer", "Linker", "Matcher", "evaluate_links", "to_frame"]
@@ -19,7 +19,7 @@ __getattr__ = lazy_exports(
         "Clustering": "cluster.clustering",
         "Describer": "cluster.describer",
         "Linker": "entitylink.linker",
-        "Matcher": "entitylink.matching.matcher",
+        "Matcher": "entitylink.matching.name_matcher",
         "evaluate_links": "entitylink.evaluation",
         "to_frame": "entitylink.outputs.frames",
     },

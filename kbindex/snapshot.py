@@ -93,6 +93,8 @@ class Snapshot:
         from kbindex.likeness.index import Likeness, layers_for_linking
 
         layers = layers_for_linking(self.generation, self.catalogue)
+        if layers == self.catalogue.layers:
+            return self.likeness
         return Likeness(self.generation, self.catalogue, layers) if layers else None
 
     def probe(self, form: str, own: bool = False) -> tuple[bool, bool]:

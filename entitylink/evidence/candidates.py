@@ -34,7 +34,7 @@ _MATCH_NAMES = [{"title": "alias", "with_qualifier": "qualifier"}.get(name, name
 class Candidates(Struct):
     """`features` has the columns that the name alone decides: a row for each profile, best first, and one for none.
 
-    `alike` has as many rows, with the evidence of likeness, if the name is none of the KB's.
+    `alike` has as many rows, with the evidence of likeness, if candidates were sought that way.
     """
 
     words: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""For a mention that is no name of the KB's: candidates by likeness, and what that adds to each candidate's score.
+"""For a mention that the ranker cannot judge alone: candidates by likeness, and what that adds to their scores.
 
 `python -m training.inexact` fits the addition, on top of the ranker and of the weights of `match`.
 """

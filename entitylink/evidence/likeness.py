@@ -13,7 +13,7 @@ from entitylink.evidence.networks import Network
 from kbindex.catalogue.layer import FAME_STEP, NEWCOMER
 from kbindex.core.arrays import Flags, is_first
 from kbindex.legal_forms import without_legal_form
-from kbindex.likeness.comparing import MEASURES
+from kbindex.likeness.measures import MEASURES
 from kbindex.names import loose_words
 from kbindex.snapshot import Snapshot
 

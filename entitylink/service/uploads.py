@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from entitylink.matching.matcher import Matcher
+from entitylink.matching.name_matcher import Matcher
 from entitylink.matching.tables import ADDED, added_cells
 from kbindex.core.errors import InputError
 from kbindex.core.files import HEAD_BYTES

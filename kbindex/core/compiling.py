@@ -1,4 +1,4 @@
-"""numba, with the settings that every compiled function here has."""
+"""numba, with the usual settings of a compiled function here."""
 
 from collections.abc import Callable
 from typing import Any, cast

@@ -5,21 +5,8 @@ import numpy as np
 from kbindex.core.arrays import Array
 from kbindex.core.compiling import compiled
 from kbindex.likeness.grams import SPACE, gram_code
+from kbindex.likeness.measures import WORD_MEASURES
 
-# "Ours" is the name that was asked, and "theirs" the KB's.
-MEASURES = (
-    *("trigrams", "our_trigrams", "their_trigrams", "letters", "few_edits", "same_letters", "codes_agree"),
-    *("our_words", "our_worst_word", "our_worst_share", "our_first_word", "our_last_word", "our_same_words"),
-    *(
-        "their_words",
-        "their_worst_word",
-        "their_worst_share",
-        "their_first_word",
-        "their_last_word",
-        "their_same_words",
-    ),
-)
-_WORD_MEASURES = 6
 _code = compiled(gram_code)
 
 
@@ -115,5 +102,5 @@ def compare(ours: Array, theirs: Array, rarity: Array, whole: Array, floats: Arr
             word, rival = ours[our_bounds[i] : our_bounds[i + 1] - 1], theirs[their_bounds[j] : their_bounds[j + 1] - 1]
             likeness = _word_likeness(word, rival, whole)
             our_best[i], their_best[j] = max(our_best[i], likeness), max(their_best[j], likeness)
-    _sum_up(our_best, floats[2, : len(our_best)], out[7 : 7 + _WORD_MEASURES])
-    _sum_up(their_best, floats[3, : len(their_best)], out[7 + _WORD_MEASURES :])
+    _sum_up(our_best, floats[2, : len(our_best)], out[7 : 7 + WORD_MEASURES])
+    _sum_up(their_best, floats[3, : len(their_best)], out[7 + WORD_MEASURES :])

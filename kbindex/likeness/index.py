@@ -1,6 +1,7 @@
 """The bearers of the KB's names that are most like some given ones."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -59,9 +60,12 @@ class Likeness:
         self._catalogue = catalogue
         self._layers = [_Layer(spellings_folder(generation, layer)) for layer in layers]
         self.size = sum(len(layer.spellings.ends) for layer in self._layers)
-        self.most_bearers = max(int(np.diff(layer.bearers.ends, prepend=0).max(initial=0)) for layer in self._layers)
         counts = sum(layer.counts for layer in self._layers)
         self._rarity = ((1 + np.log((1 + self.size) / (1 + np.maximum(counts, 1)))) ** 2).astype(np.float32)
+
+    @cached_property
+    def most_bearers(self) -> int:
+        return max(int(np.diff(layer.bearers.ends, prepend=0).max(initial=0)) for layer in self._layers)
 
     def alike(self, names: Sequence[Sequence[str]], most: int, most_bearers: Ints) -> tuple[Alike, Array]:
         """For names as loose words, the best-known bearers of their `most` likest spellings, and their MEASURES."""

@@ -4,8 +4,9 @@ import numpy as np
 
 from kbindex.core.arrays import Array
 from kbindex.core.compiling import compiled
-from kbindex.likeness.comparing import MEASURES, compare, edits, gram_at
+from kbindex.likeness.comparing import compare, edits, gram_at
 from kbindex.likeness.grams import GRAMS, LONGEST_NAME, SPACE
+from kbindex.likeness.measures import MEASURES
 
 # A name's rarest trigrams are looked up, to so many postings, and the best of what they find is then measured whole.
 _POSTINGS, _MEASURED = 15_000, 120

@@ -46,9 +46,7 @@ def test_only_kbindex_touches_a_kbs_insides():
     assert [
         path
         for path in files
-        if re.search(
-            r"(?<!matching)\.(matcher|generation|queries|catalogue(?!\.(codes|layer)))\b", path.read_text("utf-8")
-        )
+        if re.search(r"\.(matcher|generation|queries|catalogue(?!\.(codes|layer)))\b", path.read_text("utf-8"))
     ] == []
 
 

@@ -59,7 +59,7 @@ def test_a_workbook_comes_back_with_ids(page, client, tmp_path):
     with page.expect_download() as download:
         page.click("#download")
     lines = download.value.path().read_text(encoding="utf-8-sig").splitlines()
-    assert lines[1].startswith("2020,Lisboa,unambiguous,1,Q597") and lines[2].startswith("2021,Paris,ambiguous,3,")
+    assert lines[1].startswith("2020,Lisboa,unambiguous,1,Q597") and lines[2].startswith("2021,Paris,ambiguous,3,,")
     assert lines[3].startswith("2022,Viennna,unknown,0,Q1741")
 
 

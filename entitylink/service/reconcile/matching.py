@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from entitylink.matching.matcher import Matcher
+from entitylink.matching.name_matcher import Matcher
 from entitylink.matching.values import (
     AUTHORITIES,
     YEARS,

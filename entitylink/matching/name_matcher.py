@@ -115,11 +115,16 @@ class Matcher:
                     "--by born=P569, or build the KB with --keep-property."
                 )
         given = ((name, wanted_values(zip(properties, cells, strict=True))) for name, cells in rows)
-        batches = batched(given, _AT_ONCE, strict=False)
+        batches: Iterator[Sequence[Row]] = batched(given, _AT_ONCE, strict=False)
         first = next(batches, ())
-        usual = () if self._classes or len(first) <= _FEWEST_SURE else self._usual_classes(self._match((), first))
+        plain = self._match((), first) if not self._classes and len(first) > _FEWEST_SURE else []
+        usual = self._usual_classes(plain)
+        if plain and not usual:
+            yield from plain
+        else:
+            batches = chain([first], batches)
         with tasks.threads(tasks.core_count()) as runner:
-            for _, matches in runner.map(partial(self._match, usual), chain([first], batches)):
+            for _, matches in runner.map(partial(self._match, usual), batches):
                 yield from matches
 
     def _usual_classes(self, matches: list[Match]) -> tuple[str, ...]:
@@ -173,28 +178,12 @@ class Matcher:
         return is_kept & is_of_class if self._classes else is_kept
 
     def _answer(self, given: str, row: Row, entities: Ints, scores: Floats) -> Match:
-        kb, (name, wanted) = self.kb.snapshot, row
+        name, wanted = row
         odds, barred = dict(zip(entities.tolist(), scores.tolist(), strict=True)), set[int]()
         if (number := self._by_id(given)) is not None:
             odds = {NONE: 0.0, number: max(*odds.values(), 0) + 20}
         if wanted:
-            for number in (n for of in AUTHORITIES for n in kb.holders(of, wanted.get(of, ())) if self._is_allowed(n)):
-                is_named = is_missing(name) or may_be_named(kb, number, name)
-                odds[number] = max(odds.get(number, -inf), odds[NONE] - (0 if is_named else _IDENTIFIES + 2))
-                barred |= set() if is_named or number in entities else {number}
-            numbers = np.array([number for number in odds if number != NONE], np.int64)
-            hopes = np.array([odds[number] for number in numbers.tolist()]) + _IDENTIFIES * kb.agreements(
-                numbers, wanted
-            )
-            odds = {
-                number: odds[number]
-                for number in [NONE, *numbers[np.argsort(-hopes)[: max(_COMPARED, self._limit)]].tolist()]
-            }
-            for number in odds.keys() - {NONE}:
-                agreeing, clashing = compare(kb, number, wanted)
-                odds[number] += _CLASHES * len(clashing)
-                odds[number] += sum(_IDENTIFIES if of in (*AUTHORITIES, *YEARS) else _AGREES for of in agreeing)
-                barred |= {number} if clashing else set()
+            odds, barred = self._with_values(odds, name, wanted, entities)
         top = max(odds.values())
         total = sum(exp(score - top) for score in odds.values())
         best = sorted(
@@ -208,6 +197,28 @@ class Matcher:
         if best and best[0] not in barred and candidates[0].confidence > 0.5:
             return Match(given, candidates[0].id, candidates[0].confidence, candidates)
         return Match(given, None, round(exp(odds[NONE] - top) / total, 4), candidates)
+
+    def _with_values(
+        self, odds: dict[int, float], name: str, wanted: Wanted, entities: Ints
+    ) -> tuple[dict[int, float], set[int]]:
+        """The odds once a row's other cells are weighed, and the entities that cannot be its answer."""
+        kb, odds, barred = self.kb.snapshot, dict(odds), set[int]()
+        for number in (n for of in AUTHORITIES for n in kb.holders(of, wanted.get(of, ())) if self._is_allowed(n)):
+            is_named = is_missing(name) or may_be_named(kb, number, name)
+            odds[number] = max(odds.get(number, -inf), odds[NONE] - (0 if is_named else _IDENTIFIES + 2))
+            barred |= set() if is_named or number in entities else {number}
+        numbers = np.array([number for number in odds if number != NONE], np.int64)
+        hopes = np.array([odds[number] for number in numbers.tolist()]) + _IDENTIFIES * kb.agreements(numbers, wanted)
+        odds = {
+            number: odds[number]
+            for number in [NONE, *numbers[np.argsort(-hopes)[: max(_COMPARED, self._limit)]].tolist()]
+        }
+        for number in odds.keys() - {NONE}:
+            agreeing, clashing = compare(kb, number, wanted)
+            odds[number] += _CLASHES * len(clashing)
+            odds[number] += sum(_IDENTIFIES if of in (*AUTHORITIES, *YEARS) else _AGREES for of in agreeing)
+            barred |= {number} if clashing else set()
+        return odds, barred
 
     def _by_id(self, cell: str) -> int | None:
         """The entity that an id or an address stands for, unless it is also a name."""
